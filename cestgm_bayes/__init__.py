@@ -1,0 +1,33 @@
+"""Posterior edge probabilities for the process-wide graph of mixed time series."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public name -> its module. Loaded on first use, so that `cestgm --help` starts at once.
+_HOMES = {
+    "Binomial": "families",
+    "Categorical": "families",
+    "Count": "families",
+    "ExponentialFamily": "families",
+    "Fit": "results.fit",
+    "InputError": "errors",
+    "Interval": "families",
+    "Model": "model",
+    "Ordinal": "families",
+    "Process": "process",
+    "SpikeAndSlab": "inference.prior",
+    "load": "results.storage",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""Support for the numba kernels: the cached decorator, records passed by pointer, and vector lanes."""

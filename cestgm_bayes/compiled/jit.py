@@ -1,0 +1,89 @@
+"""The decorators for compiled functions, with a disk cache that cannot go stale."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+_PACKAGE = Path(__file__).parent.parent
+# NaN and infinity keep their meaning; sums may be reordered so that they vectorise.
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
+
+
+@cache
+def _cache_folder(subpackage: str) -> str:
+    """Numba notices edits to a function's own file only, so the folder is named after all it may call."""
+    digest = hashlib.sha256()
+    for folder in sorted({"compiled", "families", subpackage}):
+        for path in sorted((_PACKAGE / folder).rglob("*.py")):
+            source = path.read_bytes()
+            if folder == "compiled" or b"cestgm_bayes.compiled" in source:
+                digest.update(source)
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("cestgm_bayes")  # type: ignore[attr-defined]
+    return str(Path(root) / f"{subpackage}-{digest.hexdigest()[:16]}")
+
+
+@contextmanager
+def _cached_beside(function: Callable[..., Any]) -> Iterator[None]:
+    config: Any = numba.config
+    folder = _cache_folder(function.__module__.split(".")[1])
+    previous, config.CACHE_DIR = config.CACHE_DIR, folder
+    try:
+        yield
+    finally:
+        config.CACHE_DIR = previous
+
+
+def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
+    with _cached_beside(function):
+        return cast(F, numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)(function))
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile on first call. The function releases the GIL and may allocate arrays."""
+    return _compile(function)
+
+
+def lean[F: Callable[..., Any]](function: F) -> F:
+    """A kernel that allocates nothing, and so skips the reference counts that threads would fight over."""
+    return _compile(function, _nrt=False)
+
+
+def inner[F: Callable[..., Any]](function: F) -> F:
+    """A lean kernel that only other kernels call: with no Python entry point it compiles sooner."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, cache=False)
+
+
+@cache
+def entry_point(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a lean function on its own, for kernels to call through its `.address`."""
+    with _cached_beside(function):
+        return numba.cfunc(signature, _nrt=False, **_OPTIONS)(function)
+
+
+class _CompileNotice(event.Listener):
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith(_PACKAGE.name):
+            self.said = True
+            print("cestgm_bayes: compiling for this machine; later runs reuse the result.", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,122 @@
+"""Families that are Gaussian on some scale t(x), with statistics (t, -t²/2)."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import expit, logit
+
+from cestgm_bayes.arrays import Bools, Floats
+from cestgm_bayes.families.base import Family, Law, Tail
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    name = "gaussian"
+    law = Law.GAUSSIAN
+    tail = Tail.GAUSSIAN
+
+    @property
+    def own_names(self) -> tuple[str, ...]:
+        return ("precision",)
+
+    @property
+    def domain(self) -> str:
+        return "finite numbers"
+
+    def contains(self, x: Floats) -> Bools:
+        return np.isfinite(x)
+
+    def own_statistics(self, x: Floats) -> Floats:
+        return -0.5 * self.statistics(x) ** 2
+
+    def bounds(self) -> Floats:
+        return np.array([[-np.inf, np.inf]])
+
+
+@dataclass(frozen=True)
+class Continuous(Gaussian):
+    """Gaussian on normal scores: the increasing, piecewise linear map through (values, scores).
+
+    Without knots the map is the identity. Beyond them it continues with the mean slope.
+    """
+
+    name = "continuous"
+    values: tuple[float, ...] | None = field(default=None, repr=False)
+    scores: tuple[float, ...] | None = field(default=None, repr=False)
+
+    @property
+    def statistic_names(self) -> tuple[str, ...]:
+        return ("score",)
+
+    def statistics(self, x: Floats) -> Floats:
+        return _through(x, self.values, self.scores)[None, :]
+
+    def from_statistic(self, statistic: Floats) -> Floats:
+        """Scores beyond the knots give the extreme values seen, so that a floor such as 0 mm of rain holds."""
+        if self.values is None or self.scores is None:
+            return statistic
+        return np.interp(statistic, self.scores, self.values)
+
+    def log_base(self, x: Floats) -> Floats:
+        if self.values is None or self.scores is None:
+            return np.zeros_like(x)
+        slopes = np.diff(self.scores) / np.diff(self.values)
+        overall = (self.scores[-1] - self.scores[0]) / (self.values[-1] - self.values[0])
+        return np.log(np.r_[overall, slopes, overall][np.searchsorted(self.values, x)])
+
+
+def _through(x: Floats, values: tuple[float, ...] | None, scores: tuple[float, ...] | None) -> Floats:
+    if values is None or scores is None:
+        return x
+    slope = (scores[-1] - scores[0]) / (values[-1] - values[0])
+    return np.interp(x, values, scores) + slope * (x - np.clip(x, values[0], values[-1]))
+
+
+@dataclass(frozen=True)
+class Positive(Gaussian):
+    name = "positive"
+
+    @property
+    def statistic_names(self) -> tuple[str, ...]:
+        return ("log x",)
+
+    @property
+    def domain(self) -> str:
+        return "numbers above 0"
+
+    def contains(self, x: Floats) -> Bools:
+        return np.isfinite(x) & (x > 0)
+
+    def statistics(self, x: Floats) -> Floats:
+        return np.log(x)[None, :]
+
+    def from_statistic(self, statistic: Floats) -> Floats:
+        return np.exp(statistic)
+
+    def log_base(self, x: Floats) -> Floats:
+        return -np.log(x)
+
+
+@dataclass(frozen=True)
+class Proportion(Gaussian):
+    name = "proportion"
+
+    @property
+    def statistic_names(self) -> tuple[str, ...]:
+        return ("logit x",)
+
+    @property
+    def domain(self) -> str:
+        return "numbers strictly between 0 and 1"
+
+    def contains(self, x: Floats) -> Bools:
+        return (x > 0) & (x < 1)
+
+    def statistics(self, x: Floats) -> Floats:
+        return logit(x)[None, :]
+
+    def from_statistic(self, statistic: Floats) -> Floats:
+        return expit(statistic)
+
+    def log_base(self, x: Floats) -> Floats:
+        return -np.log(x) - np.log1p(-x)

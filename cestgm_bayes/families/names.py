@@ -1,0 +1,44 @@
+"""Families by name, as users, model files and saved fits give them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.families.base import Family
+from cestgm_bayes.families.constrained import Beta, Exponential, Gamma, Poisson
+from cestgm_bayes.families.custom import Tabulated, as_tuples
+from cestgm_bayes.families.discrete import Bernoulli, Binomial, Categorical, Count, Ordinal
+from cestgm_bayes.families.gaussian import Continuous, Gaussian, Positive, Proportion
+
+_SIGN_FREE = (Gaussian, Continuous, Positive, Proportion, Bernoulli, Binomial, Ordinal, Categorical, Count)
+_CLASSES: dict[str, Any] = {
+    cls.name: cls for cls in (*_SIGN_FREE, Poisson, Exponential, Gamma, Beta, Tabulated)
+}
+
+
+def family_from(spec: Family | str | Mapping[str, Any]) -> Family:
+    """A family from itself, from its `to_dict()`, or from text such as "count" or "binomial(8)"."""
+    if isinstance(spec, Family):
+        return spec
+    arguments: list[Any] = []
+    settings: dict[str, Any] = {}
+    if isinstance(spec, Mapping):
+        settings = {key: as_tuples(value) for key, value in spec.items()}
+        name = str(settings.pop("name", ""))
+    elif isinstance(spec, str) and (call := re.fullmatch(r"\s*(\w+)\s*\((.+)\)\s*", spec)):
+        name, argument = call[1], call[2].strip()
+        arguments = [int(argument) if argument.isdecimal() else argument]
+    else:
+        name = str(spec)
+    cls = _CLASSES.get(name.strip().lower())
+    if cls is None:
+        known = ", ".join(known for known in _CLASSES if known != Tabulated.name)
+        raise InputError(f"Unknown family {spec!r}. Use one of: {known}.")
+    try:
+        return cls(*arguments, **settings)
+    except TypeError:
+        raise InputError(
+            f"The family {spec!r} has missing or unknown settings. "
+            "Write, for example, 'gaussian', 'binomial(8)', 'ordinal(5)' or 'count(sqrt)'."
+        ) from None

@@ -1,0 +1,1 @@
+"""Node terms, prior, pilot fit, sampler and the PyMC model."""
