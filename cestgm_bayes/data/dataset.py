@@ -1,12 +1,27 @@
 """Validated arrays on a regular grid of rows: all that inference sees of a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.data.clock import Clock
 from cestgm_bayes.families import Family
+
+
+class Recipe(NamedTuple):
+    """How a design was made: each of its columns is a column of the formula, `shift` rows later."""
+
+    formula: str = ""
+    columns: tuple[str, ...] = ()
+    shifts: tuple[int, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        pairs = zip(self.columns, self.shifts, strict=True)
+        return tuple(f"{column}[t{shift:+d}]" if shift else column for column, shift in pairs)
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,25 @@ class Dataset:
     padding: Bools  # (row,) rows added beyond a segment's ends, with every cell missing
     labels: pd.DataFrame  # a line per row: "row" (position in the table, -1 if absent) and the key columns
     notes: tuple[str, ...]  # what was set aside, altered or looks suspect, in plain words
+    keys: dict[str, str] = field(default_factory=dict)  # "subject", "segment", "time" -> column of `labels`
+    clock: Clock = field(default_factory=Clock)
+    positions: Floats = field(default_factory=lambda: np.empty(0))  # (row,) time, in steps of the clock
+    recipes: tuple[Recipe, ...] = ()  # one for each design
+    inputs: pd.DataFrame = field(default_factory=pd.DataFrame)  # a line per row: what the formulas read
+    spikes: Floats = field(default_factory=lambda: np.empty((0, 3)))  # series, row, value before pulling in
+    unusable_rows: int = 0  # rows with data in segments too short to score
+
+    @property
+    def original_values(self) -> Floats:
+        """`values` with the spikes as they were in the table."""
+        values = self.values.copy()
+        series, rows = self.spikes[:, :2].astype(int).T
+        values[series, rows] = self.spikes[:, 2]
+        return values
+
+    @property
+    def row_segment(self) -> Ints:
+        return np.repeat(np.arange(len(self.segments) - 1), np.diff(self.segments))
 
     @property
     def scored(self) -> Bools:

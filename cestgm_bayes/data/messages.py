@@ -1,0 +1,50 @@
+"""Wording shared by the errors and notes about a table."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from cestgm_bayes.errors import InputError
+
+
+@dataclass
+class Notes:
+    """What was set aside or altered. The `suspect` ones may mislead the graph, and are also warned of."""
+
+    every: list[str] = field(default_factory=list)
+    suspect: list[str] = field(default_factory=list)
+
+    def add(self, text: str) -> None:
+        self.every.append(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self.suspect:
+            self.add(text)
+            self.suspect.append(text)
+
+
+def listed(items: Iterable[Any], most: int = 6, quote: bool = True) -> str:
+    """The first few items, and how many more there are."""
+    items = list(items)
+    plain = [item.item() if isinstance(item, np.generic) else item for item in items[:most]]
+    shown = ", ".join(repr(item) if quote and isinstance(item, str) else str(item) for item in plain)
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def rows_text(positions: Iterable[int]) -> str:
+    """Positions in the table, as a person counts them: the first row of data is row 1."""
+    numbers = sorted(int(position) + 1 for position in positions)
+    return f"data row{'s' * (len(numbers) != 1)} {listed(numbers)}"
+
+
+def require_known(name: Any, known: Collection[str], option: str, kind: str = "column") -> str:
+    """The name as text, if it is one of `known`."""
+    if str(name) in known:
+        return str(name)
+    by_lower = {other.lower(): other for other in known}
+    close = get_close_matches(str(name).lower(), by_lower, n=1)
+    hint = f"Did you mean {by_lower[close[0]]!r}?" if close else f"Choose from {listed(known, 20)}."
+    raise InputError(f"{option} names {str(name)!r}, but there is no such {kind}. {hint}")
