@@ -76,7 +76,7 @@ def read_blocks(phi: Mapping[Key, Any], families: Mapping[str, Family]) -> dict[
         raise InputError("phi must map (source, target, lag) to coefficients, such as {('x', 'x', 1): 0.5}.")
     blocks: dict[Key, Floats] = {}
     for key, value in phi.items():
-        source, target, lag = _key(key, families)
+        source, target, lag = read_key(key, families)
         if lag == 0 and (target, source, 0) in blocks:
             raise InputError(f"phi has both {key} and {(target, source, 0)}, which are one block. Keep one.")
         rows, columns = families[source].statistic_names, families[target].statistic_names
@@ -93,12 +93,12 @@ def read_blocks(phi: Mapping[Key, Any], families: Mapping[str, Family]) -> dict[
     return blocks
 
 
-def _key(key: Any, families: Mapping[str, Family]) -> Key:
+def read_key(key: Any, families: Mapping[str, Any]) -> Key:
     if not isinstance(key, tuple) or len(key) != 3 or not is_whole(key[2]):
         raise InputError(f"A key of phi is (source, target, lag) with a whole lag, not {key!r}.")
     source, target, lag = key
     for name in (source, target):
-        if name not in families:
+        if not isinstance(name, str) or name not in families:
             raise InputError(f"phi{key} names the unknown series {name!r}. Add it to families and theta.")
     if lag < 0:
         raise InputError(f"phi{key} has a negative lag. Give {(target, source, -lag)}, transposed.")

@@ -1,14 +1,26 @@
 """The labelled face of a process; the work is done by the modules beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from importlib import import_module
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.families import Family
-from cestgm_bayes.process.parameters import Key, read_blocks, read_series
+from cestgm_bayes.process import existence, gaussian, graph, model_file, spectrum
+from cestgm_bayes.process.car import CAR
+from cestgm_bayes.process.graph import Names
+from cestgm_bayes.process.links import Links
+from cestgm_bayes.process.parameters import Key, finite_array, read_blocks, read_series
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+    from cestgm_bayes.process.simulation import Executor, Paths, Seed
 
 
 class Process:
@@ -16,6 +28,7 @@ class Process:
 
     `theta[a]` lists the coefficients of a's interaction statistics, then of its own ones.
     `phi[a, b, lag]` is the block in s_a(x_t)' block s_b(x_{t+lag}); blocks not given are zero.
+    A process does not change: to alter a value, build another.
     """
 
     def __init__(
@@ -34,6 +47,42 @@ class Process:
             start = self.statistic_count
             self.statistic_count += len(family.statistic_names)
             self.slices[name] = slice(start, self.statistic_count)
+        self._paths: Paths | None = None
+
+    @classmethod
+    def from_toml(cls, path: str | PathLike[str]) -> Self:
+        """Read a model file."""
+        return model_file.read_model(path, cls)
+
+    def to_toml(self, path: str | PathLike[str] | None = None) -> str:
+        """The text of the model file, which is also written to `path` if one is given."""
+        return model_file.write_model(self, path)
+
+    @classmethod
+    def from_var(
+        cls, coefficients: Any, noise: Any, mean: Any = None, names: Sequence[str] | None = None
+    ) -> Self:
+        """The stable VAR x_t - mean = sum_l coefficients[l - 1] @ (x_{t-l} - mean) + N(0, noise)."""
+        return cls(*gaussian.var_arguments(coefficients, noise, mean, names))
+
+    def to_var(self) -> gaussian.VAR:
+        """(coefficients, noise, mean) of the stable VAR with the law of an all-Gaussian process's statistics."""
+        return gaussian.to_var(self)
+
+    @classmethod
+    def from_car(cls, car: CAR, mean: Any = None, names: Sequence[str] | None = None) -> Self:
+        """Independent rows, each a draw of the conditional autoregression."""
+        return cls(*gaussian.precision_arguments(car.precision[None], mean, names))
+
+    @cached_property
+    def links(self) -> Links:
+        """The coupling in sparse form."""
+        entries = [
+            (lag, self.slices[source].start + row, self.slices[target].start + column, value)
+            for (source, target, lag), block in self.phi.items()
+            for (row, column), value in np.ndenumerate(block)
+        ]
+        return Links.from_entries(self.statistic_count, *np.reshape(entries, (-1, 4)).T)
 
     def coupling(self) -> Floats:
         """C, (lags + 1, S, S), in the energy sum_t s_t' C[0] s_t / 2 + sum_{l >= 1} s_t' C[l] s_{t+l}."""
@@ -42,6 +91,66 @@ class Process:
             coupling[lag, self.slices[source], self.slices[target]] = block
         coupling[0] += coupling[0].T.copy()
         return coupling
+
+    def check(self) -> existence.Existence:
+        """Whether the process exists (yes, no or unknown), by which condition, and what breaks it."""
+        return existence.check(self)
+
+    def simulate(
+        self, n: int, random_seed: "Seed" = None, *, sweeps: int | None = None, padding: int | None = None
+    ) -> "pd.DataFrame":
+        """A stationary path of n rows. `sweeps` and `padding` replace the Gibbs sampler's measured settings."""
+        from cestgm_bayes.process.simulation import simulate
+
+        return simulate(self, n, 1, random_seed, None, sweeps, padding)[0]
+
+    def replicate(
+        self,
+        n: int,
+        times: int,
+        random_seed: "Seed" = None,
+        *,
+        executor: "Executor | None" = None,
+        sweeps: int | None = None,
+        padding: int | None = None,
+    ) -> "list[pd.DataFrame]":
+        """Independent paths of n rows; the same ones with or without a `concurrent.futures` executor."""
+        from cestgm_bayes.process.simulation import simulate
+
+        return simulate(self, n, times, random_seed, executor, sweeps, padding)
+
+    def prepared_paths(self) -> "Paths":
+        """The factorisation or the measured burn-in behind `simulate`, worked out once."""
+        from cestgm_bayes.process.simulation import prepare
+
+        if self._paths is None:
+            self._paths = prepare(self)
+        return self._paths
+
+    def graph(self) -> "nx.Graph":
+        """The process-wide conditional independence graph."""
+        return graph.process_graph(self)
+
+    def unrolled_graph(self, rows: int) -> "nx.Graph":
+        """The graph of single values, with nodes (series, time) for times 0 to rows - 1."""
+        return graph.unrolled_graph(self, rows)
+
+    def separates(self, first: Names, second: Names, given: Names = ()) -> bool:
+        """Whether the graph makes two sets of series independent, given the whole paths of a third."""
+        return graph.separates(self, first, second, given)
+
+    def inverse_spectral_density(self, frequencies: Any) -> np.ndarray:
+        """Q(w) of an all-Gaussian process, (frequency, series, series), with w in radians per step."""
+        return spectrum.inverse_spectral_density(*self._spectral_arguments(frequencies))
+
+    def partial_coherence(self, frequencies: Any) -> Floats:
+        """The squared partial coherence of an all-Gaussian process, (frequency, series, series)."""
+        return spectrum.partial_coherence(*self._spectral_arguments(frequencies))
+
+    def _spectral_arguments(self, frequencies: Any) -> tuple[Floats, Links, Floats]:
+        precision = gaussian.gaussian_terms(self)[1]
+        existence.require_existence(self)
+        return precision, self.links, finite_array(frequencies, "frequencies").ravel()
 
     def operator(self, **options: Any) -> Any:
         """The transfer operator: spectral radius, decay rate, marginals, kernels and mixing."""

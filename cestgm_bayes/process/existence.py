@@ -1,0 +1,250 @@
+"""Whether a stationary process has the given conditionals, and whether its kernel is Hilbert-Schmidt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.families import Binomial, Constrained, Family, Law, Tabulated, Tail, allowed_sign
+from cestgm_bayes.process.links import Links
+from cestgm_bayes.process.parameters import Key
+from cestgm_bayes.process.spectrum import SINGULAR, Peak, highest_peak, leading_pair, scaled
+
+if TYPE_CHECKING:
+    from cestgm_bayes.process.process import Process
+
+MAX_WINDOW_LINKS = 5_000_000  # beyond this the Hilbert-Schmidt condition is left unknown
+
+type Answer = Literal["yes", "no", "unknown"]
+
+
+class Finding(NamedTuple):
+    answer: Answer
+    condition: str
+    reason: str
+    coefficient: Key | str | None = None
+
+
+@dataclass(frozen=True)
+class Existence:
+    """The result of `Process.check()`. It is true only when `exists` is "yes"."""
+
+    exists: Answer
+    condition: str  # the one that fails, or all those that were needed
+    reason: str
+    coefficient: Key | str | None  # the key in phi, or the series in theta, most to blame
+    hilbert_schmidt: Answer  # the paper's sufficient condition
+
+    def __bool__(self) -> bool:
+        return self.exists == "yes"
+
+    def __str__(self) -> str:
+        return f"Exists: {self.exists} ({self.condition}). {self.reason}\nHilbert-Schmidt: {self.hilbert_schmidt}."
+
+
+def check(process: "Process") -> Existence:
+    finding = existence(process)
+    return Existence(*finding, "no" if finding.answer == "no" else _hilbert_schmidt(process))
+
+
+def require_existence(process: "Process") -> None:
+    """Refuse a process that is known not to exist."""
+    if (finding := existence(process)).answer == "no":
+        raise InputError(f"The process does not exist. {finding.reason}")
+
+
+def existence(process: "Process") -> Finding:
+    for failure in (*_own_failures(process), *_sign_failures(process)):
+        return failure
+    findings = list(_floor_failures(process))
+    if quadratic_series(process)[0].size:
+        findings.append(_spectral_finding(process))
+    for answer in ("no", "unknown"):
+        for finding in findings:
+            if finding.answer == answer:
+                return finding
+    if any(isinstance(family, Constrained) for family in process.families.values()):
+        findings.append(Finding("yes", "signs", "Every sign is allowed, and rates and shapes stay positive."))
+    findings = findings or [Finding("yes", "bounded", "Every statistic is bounded.")]
+    return Finding("yes", ", ".join(f.condition for f in findings), " ".join(f.reason for f in findings))
+
+
+def quadratic_series(process: "Process") -> tuple[Ints, Floats, Bools]:
+    """For the Gaussian-type and count series: their statistics' places, their precisions, which are counts."""
+    names = [name for name in process.names if process.families[name].tail in (Tail.GAUSSIAN, Tail.COUNT)]
+    return (
+        np.array([process.slices[name].start for name in names], dtype=np.int64),
+        np.array([process.theta[name][1] for name in names]),
+        np.array([process.families[name].tail == Tail.COUNT for name in names], dtype=bool),
+    )
+
+
+def _own_failures(process: "Process") -> Iterator[Finding]:
+    for name, family in process.families.items():
+        last = process.theta[name][-1]
+        if family.law in (Law.GAUSSIAN, Law.COUNT) and last <= 0:
+            yield Finding(
+                "no", "precision", f"The precision of {name!r} is {last:g}; make it positive.", name
+            )
+        if family.law == Law.GAMMA and last <= -1:
+            reason = f"The shape of {name!r} is {last + 1:g}; raise its second theta above -1."
+            yield Finding("no", "rate or shape", reason, name)
+
+
+def _sign_failures(process: "Process") -> Iterator[Finding]:
+    for key, block in process.phi.items():
+        first, second = process.families[key[0]], process.families[key[1]]
+        sign = allowed_sign(first, second)
+        if sign is None and block.any():
+            demand = "0: the pair can carry no edge"
+        elif sign and (sign * block < 0).any():
+            demand = "at least 0" if sign > 0 else "at most 0"
+        else:
+            continue
+        remedy = next(family.sign_free for family in (first, second) if isinstance(family, Constrained))
+        reason = (
+            f"phi{key} is {block.squeeze().tolist()}, but between {first} and {second} it must be {demand}. "
+            f"Change it, or use the sign-free family {remedy!r}."
+        )
+        yield Finding("no", "signs", reason, key)
+
+
+def _owners(process: "Process") -> list[str]:
+    return [name for name, family in process.families.items() for _ in family.statistic_names]
+
+
+def _key(process: "Process", row: str, column: str, shift: int) -> Key:
+    return (row, column, shift) if (row, column, shift) in process.phi else (column, row, -shift)
+
+
+class _Pull(NamedTuple):
+    """The least that one neighbouring value adds to a natural parameter."""
+
+    amount: float
+    shift: int
+    neighbour: str
+
+
+def _least_term(family: Family, weights: Floats) -> float:
+    """The infimum of weights · statistics(x), for weights of the allowed sign."""
+    if family.law == Law.BETA:
+        total = weights.sum()
+        return float(xlogy(weights, weights / total).sum())
+    if family.tail != Tail.BOUNDED:
+        return 0.0
+    if isinstance(family, Binomial | Tabulated):
+        statistics = family.bounds() if isinstance(family, Binomial) else np.array(family.interaction)
+    else:
+        statistics = family.statistics(family.table()[0])
+    return float((weights @ statistics).min())
+
+
+def _floored(process: "Process") -> Iterator[tuple[str, float, list[_Pull]]]:
+    """For every rate and shape: its series, its value without neighbours, and their pulls."""
+    owners = _owners(process)
+    for name, family in process.families.items():
+        if not isinstance(family, Constrained) or family.law == Law.POISSON:
+            continue
+        for index, row in enumerate(range(process.slices[name].start, process.slices[name].stop)):
+            weights: dict[tuple[int, str], Floats] = {}
+            for _, column, shift, weight in zip(*process.links.into(slice(row, row + 1))[1:], strict=True):
+                place = process.slices[owners[column]]
+                vector = weights.setdefault((int(shift), owners[column]), np.zeros(place.stop - place.start))
+                vector[column - place.start] = weight
+            pulls = [_Pull(_least_term(process.families[at[1]], w), *at) for at, w in weights.items()]
+            yield name, process.theta[name][index] - family.floor, pulls
+
+
+def _floor_answer(process: "Process", alone: float, pulls: list[_Pull]) -> tuple[Answer, float]:
+    """Help from a beta neighbour keeps a conditional proper, but is not known to make the joint law so."""
+    least = alone + sum(pull.amount for pull in pulls)
+    helped = sum(pull.amount for pull in pulls if process.families[pull.neighbour].law == Law.BETA)
+    return "no" if least <= 0 else "yes" if least > helped else "unknown", least - helped
+
+
+def _floor_failures(process: "Process") -> Iterator[Finding]:
+    for name, alone, pulls in _floored(process):
+        answer, least = _floor_answer(process, alone, pulls)
+        if answer == "yes":
+            continue
+        what = "A shape" if process.families[name].law == Law.BETA else "The rate"
+        reason = f"{what} of {name!r} can fall to {least:.4g}, and must stay above 0. Raise its theta"
+        if alone > 0:
+            worst = min(pulls)
+            key = _key(process, name, worst.neighbour, worst.shift)
+            yield Finding(answer, "rate or shape", f"{reason}, or weaken phi{key}.", key)
+        else:
+            yield Finding(answer, "rate or shape", f"{reason}.", name)
+
+
+def _definite(links: Links, counts: Bools) -> tuple[Answer, Peak]:
+    """Whether the quadratic form 1 - links is positive on every path; a count's statistic is never negative."""
+    edge = 1 - SINGULAR
+    peak = highest_peak(links, floor=edge)
+    if peak.value <= edge:
+        return "yes", peak
+    gaussians = np.flatnonzero(~counts)
+    alone = highest_peak(links.among(gaussians), floor=edge) if counts.any() else peak
+    if alone.value > edge:
+        return "no", alone._replace(members=gaussians[alone.members])
+    # A negative coefficient between two counts only ever lowers the density.
+    kept = links.where(~(counts[links.row] & counts[links.column] & (links.weight < 0)))
+    if highest_peak(kept, floor=edge).value <= edge:
+        return "yes", peak
+    for members in links.components():
+        part = links.among(members)
+        vector = leading_pair(part, 0.0)[1]
+        for direction in (vector, -vector):
+            path = np.where(counts[members], np.maximum(direction, 0), direction)
+            gain = part.weight @ (path[part.row] * path[part.column])
+            if gain > (1 + SINGULAR) * (path @ path):  # the density grows along a constant path
+                return "no", Peak(gain / (path @ path), 0.0, members)
+    return "unknown", peak
+
+
+def _spectral_finding(process: "Process") -> Finding:
+    places, precision, counts = quadratic_series(process)
+    links = scaled(precision, process.links.among(places))
+    answer, peak = _definite(links, counts)
+    if answer == "yes":
+        aside = " without the negative coefficients between counts" if peak.members.size else ""
+        return Finding("yes", "spectrum", f"Q(w) is positive definite at every frequency{aside}.")
+    part, owners = links.among(peak.members), _owners(process)
+    vector = leading_pair(part, peak.frequency)[1]
+    terms = (
+        vector[part.row].conj() * part.weight * np.exp(1j * peak.frequency * part.shift) * vector[part.column]
+    )
+    worst = terms.real.argmax()
+    row, column = (owners[places[peak.members[end[worst]]]] for end in (part.row, part.column))
+    key = _key(process, row, column, int(part.shift[worst]))
+    reason = (
+        f"Q(w) is not positive definite at w = {peak.frequency:.3g} (scaled eigenvalue {1 - peak.value:.3g})"
+        f"{', which counts may or may not need' if answer == 'unknown' else ''}. "
+        f"Weaken phi{key}, which contributes most, or raise the precisions."
+    )
+    return Finding(answer, "spectrum", reason, key)
+
+
+def _hilbert_schmidt(process: "Process") -> Answer:
+    """R² is a density on two blocks of `lags` rows, with the coefficients between the blocks doubled."""
+    rows = max(process.links.lags, 1)
+    places, precision, counts = quadratic_series(process)
+    links = scaled(precision, process.links.among(places))
+    if 2 * rows * links.row.size > MAX_WINDOW_LINKS:
+        return "unknown"
+    window, half = links.window(2 * rows), rows * links.size
+    doubled = window._replace(weight=window.weight * (1 + ((window.row < half) != (window.column < half))))
+    answers = {_definite(doubled, np.tile(counts, 2 * rows))[0]}
+    for _, alone, pulls in _floored(process):
+        for time in range(2 * rows):
+            inside = [
+                pull._replace(amount=pull.amount * (1 + ((time < rows) != (time + pull.shift < rows))))
+                for pull in pulls
+                if 0 <= time + pull.shift < 2 * rows
+            ]
+            answers.add(_floor_answer(process, alone, inside)[0])
+    return "no" if "no" in answers else "unknown" if "unknown" in answers else "yes"

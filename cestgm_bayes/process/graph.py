@@ -1,0 +1,88 @@
+"""The process-wide graph, the graph over (series, time), and separation in either."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cestgm_bayes.arrays import Ints
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.process.parameters import Key, whole_number
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from cestgm_bayes.process.process import Process
+
+MAX_UNROLLED = 2_000_000  # nodes and edges
+
+type Names = str | Iterable[str]
+
+
+def component_labels(size: int, first: Ints, second: Ints) -> Ints:
+    """The connected component of each of `size` nodes, given the two ends of every edge."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    adjacency = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    return connected_components(adjacency, directed=False)[1].astype(np.int64)
+
+
+def separated(size: int, edges: Ints, first: Ints, second: Ints, given: Ints) -> bool:
+    """Whether every path from `first` to `second` meets `given`. `edges` is (edge, 2), of node positions."""
+    edges = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
+    labels = component_labels(size, *edges[~np.isin(edges, given).any(axis=1)].T)
+    return not np.isin(labels[first], labels[second]).any()
+
+
+def node_sets(
+    names: Sequence[str], first: Names, second: Names, given: Names = ()
+) -> tuple[Ints, Ints, Ints]:
+    """The positions of three disjoint sets of series, each a name or several, for `separated`."""
+    position = {name: index for index, name in enumerate(names)}
+
+    def positions(group: Any) -> Ints:
+        members = list(group) if isinstance(group, Iterable) and not isinstance(group, str) else [group]
+        for name in members:
+            if not isinstance(name, Hashable) or name not in position:
+                raise InputError(f"There is no series {name!r}. Choose from {list(names)[:20]}.")
+        return np.unique(np.array([position[name] for name in members], dtype=np.int64))
+
+    sets = positions(first), positions(second), positions(given)
+    if not sets[0].size or not sets[1].size:
+        raise InputError("Name at least one series on each side of the separation.")
+    if (counts := np.bincount(np.concatenate(sets))).max() > 1:
+        raise InputError(f"{names[counts.argmax()]!r} is in two of the sets. Keep it in one.")
+    return sets
+
+
+def active_blocks(process: "Process") -> list[Key]:
+    return [key for key, block in process.phi.items() if block.any()]
+
+
+def process_graph(process: "Process") -> "nx.Graph":
+    import networkx as nx
+
+    graph = nx.Graph()
+    graph.add_nodes_from((name, {"family": str(family)}) for name, family in process.families.items())
+    graph.add_edges_from((source, target) for source, target, _ in active_blocks(process) if source != target)
+    return graph
+
+
+def unrolled_graph(process: "Process", rows: int) -> "nx.Graph":
+    import networkx as nx
+
+    rows, blocks = whole_number(rows, "rows", 1), active_blocks(process)
+    if rows * (len(process.names) + len(blocks)) > MAX_UNROLLED:
+        raise InputError(f"The graph would pass {MAX_UNROLLED:,} nodes and edges. Unroll fewer rows.")
+    graph = nx.Graph()
+    graph.add_nodes_from((name, time) for time in range(rows) for name in process.names)
+    for source, target, lag in blocks:
+        graph.add_edges_from((((source, time), (target, time + lag)) for time in range(rows - lag)), lag=lag)
+    return graph
+
+
+def separates(process: "Process", first: Names, second: Names, given: Names) -> bool:
+    position = {name: index for index, name in enumerate(process.names)}
+    edges = np.array([(position[source], position[target]) for source, target, _ in active_blocks(process)])
+    return separated(len(position), edges, *node_sets(process.names, first, second, given))

@@ -1,0 +1,129 @@
+"""The compiled loops of simulation. Random numbers come in as arrays."""
+
+import math
+
+import numpy as np
+
+from cestgm_bayes.arrays import F1, F2, I1
+from cestgm_bayes.compiled.jit import inner, lean
+
+
+@lean
+def add_neighbours(natural: F2, rows: I1, statistics: F2, row: I1, column: I1, shift: I1, weight: F1) -> None:
+    """natural[row, i] += weight × statistics[column, rows[i] + shift], over the links."""
+    for link in range(row.size):
+        target, source = natural[row[link]], statistics[column[link]]
+        offset, factor = shift[link], weight[link]
+        for i in range(rows.size):
+            target[i] += factor * source[np.uint64(rows[i] + offset)]
+
+
+@lean
+def autoregress(path: F2, stacked: F2, lags: int) -> None:
+    """Turn the noise in path[lags:] into a VAR; `stacked` multiplies the last `lags` rows, the earliest first."""
+    series = path.shape[1]
+    for time in range(lags, path.shape[0]):
+        for target in range(series):
+            total = 0.0
+            for lag in range(lags):
+                past, weights = path[time - lags + lag], stacked[target, lag * series :]
+                for source in range(series):
+                    total += weights[source] * past[source]
+            path[time, target] += total
+
+
+@inner
+def _scale(count: float, root: bool) -> float:
+    return math.sqrt(count) if root else math.log(1.0 + count)
+
+
+@inner
+def _unscale(t: float, root: bool) -> float:
+    return t * t if root else math.exp(t) - 1.0
+
+
+@lean
+def slice_counts(counts: F1, t: F1, centre: F1, depth: F1, uniform: F1, reflect: float, root: bool) -> None:
+    """One slice-sampling step for each count and its statistic t, at a cost that is the same for any mean.
+
+    Spread count x evenly over [t(x), t(x + 1)). The counts with (t - centre)² at most `depth` above the present
+    one's then fill one interval. Draw from it, or with probability `reflect` take the mirror image in it.
+    """
+    for i in range(counts.size):
+        radius = math.sqrt((t[i] - centre[i]) ** 2 + depth[i])
+        least = min(np.ceil(_unscale(max(centre[i] - radius, 0.0), root)), counts[i])
+        most = max(np.floor(_unscale(max(centre[i] + radius, 0.0), root)), counts[i])
+        if least == most:
+            continue
+        lower, upper = _scale(least, root), _scale(most + 1, root)
+        if uniform[i] < reflect:
+            point = lower + upper - t[i] - uniform[i] / reflect * (_scale(counts[i] + 1, root) - t[i])
+        else:
+            point = lower + (uniform[i] - reflect) / (1 - reflect) * (upper - lower)
+        counts[i] = min(max(np.floor(_unscale(point, root)), least), most)
+        t[i] = _scale(counts[i], root)
+
+
+@lean
+def draw_chain(levels: I1, weights: F2, pair: F2, following: I1, future: F2, uniform: F1) -> None:
+    """Draw a whole finite chain: filter backwards, then sample forwards from state 0.
+
+    A state codes the last few levels. Level k at row t after state s has weight weights[t, k] × pair[s, k] and
+    leads to state following[s] + k. `future` is (rows + 1, states) of work space.
+    """
+    rows, (states, size) = levels.size, pair.shape
+    for state in range(states):
+        future[rows, state] = 1.0
+    for time in range(rows - 1, -1, -1):
+        largest = 0.0
+        for state in range(states):
+            total = 0.0
+            for level in range(size):
+                total += (
+                    weights[time, level] * pair[state, level] * future[time + 1, following[state] + level]
+                )
+            future[time, state] = total
+            largest = max(largest, total)
+        for state in range(states):
+            future[time, state] /= largest
+    state = 0
+    for time in range(rows):
+        total = 0.0
+        for level in range(size):
+            weights[time, level] *= pair[state, level] * future[time + 1, following[state] + level]
+            total += weights[time, level]
+        levels[time] = _pick(weights[time], uniform[time] * total)
+        state = following[state] + levels[time]
+
+
+@lean
+def draw_levels(levels: I1, weights: F2, uniform: F1) -> None:
+    """Draw each row's level independently, in proportion to its weights."""
+    for i in range(levels.size):
+        total = 0.0
+        for weight in weights[i]:
+            total += weight
+        levels[i] = _pick(weights[i], uniform[i] * total)
+
+
+@inner
+def _pick(weights: F1, mass: float) -> int:
+    chosen = 0
+    for level in range(weights.size):
+        if weights[level] > 0 and mass >= 0:
+            chosen = level
+        mass -= weights[level]
+    return chosen
+
+
+@lean
+def relative_log_weights(out: F2, natural: F2, statistics: F2) -> None:
+    """Add natural · statistics to the log weights in `out`, (row, level), and make each row's largest 0."""
+    for i in range(out.shape[0]):
+        largest = -np.inf
+        for level in range(out.shape[1]):
+            for index in range(natural.shape[0]):
+                out[i, level] += natural[index, i] * statistics[index, level]
+            largest = max(largest, out[i, level])
+        for level in range(out.shape[1]):
+            out[i, level] -= largest

@@ -1,0 +1,154 @@
+"""Stationary paths as tables: exact for Gaussian processes, by padded Gibbs sampling for the rest."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from cestgm_bayes.arrays import Floats
+from cestgm_bayes.errors import ConvergenceWarning, InputError
+from cestgm_bayes.families import Categorical, Family, Ordinal
+from cestgm_bayes.process import gaussian, moves
+from cestgm_bayes.process.burn_in import BurnIn, measure_burn_in
+from cestgm_bayes.process.existence import require_existence
+from cestgm_bayes.process.parameters import whole_number
+from cestgm_bayes.process.sampler import gibbs
+from cestgm_bayes.process.updates import values_from
+
+if TYPE_CHECKING:
+    from cestgm_bayes.process.process import Process
+
+MAX_CELLS = 100_000_000  # rows × statistics × paths in one call
+MAX_PATHS = 1_000_000
+MAX_TASKS = 64
+
+type Seed = int | Sequence[int] | np.random.SeedSequence | np.random.Generator | None
+
+
+class Executor(Protocol):
+    """As much of `concurrent.futures.Executor` as is used."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
+
+
+class ExactPaths:
+    """Each component's VAR, begun from its stationary law."""
+
+    def __init__(self, process: "Process") -> None:
+        self.parts = [
+            (members, var, np.linalg.cholesky(var.noise), np.linalg.cholesky(state))
+            for members, var, state in gaussian.factorise(process)
+        ]
+
+    def draw(self, process: "Process", rows: int, rng: np.random.Generator) -> Floats:
+        statistics = np.empty((len(process.names), rows))
+        for members, var, noise_root, state_root in self.parts:
+            lags = len(var.coefficients)
+            path = rng.standard_normal((lags + rows, members.size)) @ noise_root.T
+            if lags:
+                path[:lags] = (state_root @ rng.standard_normal(len(state_root))).reshape(lags, -1)
+                moves.autoregress(path, np.ascontiguousarray(np.hstack(list(var.coefficients[::-1]))), lags)
+            statistics[members] = (path[lags:] + var.mean).T
+        return np.array(
+            [values_from(f, s) for f, s in zip(process.families.values(), statistics, strict=True)]
+        )
+
+
+@dataclass(frozen=True)
+class GibbsPaths:
+    """The middle of a longer run (the paper's Theorem 3.2), whose ends meet the stationary mean."""
+
+    plan: BurnIn
+
+    def draw(self, process: "Process", rows: int, rng: np.random.Generator) -> Floats:
+        plan = self.plan
+        start = np.repeat(plan.start[:, None], rows + 2 * plan.padding, axis=1)
+        values = gibbs(
+            process, start, plan.sweeps, rng, outside=plan.outside, overrelaxation=plan.overrelaxation
+        )
+        return values[:, plan.padding : plan.padding + rows]
+
+
+type Paths = ExactPaths | GibbsPaths
+
+
+def prepare(process: "Process") -> Paths:
+    """The work that all paths of a process share."""
+    require_existence(process)
+    if gaussian.is_gaussian(process) and gaussian.largest_state(process.links) <= gaussian.MAX_STATE:
+        return ExactPaths(process)
+    return GibbsPaths(measure_burn_in(process))
+
+
+def simulate(
+    process: "Process",
+    rows: int,
+    times: int,
+    random_seed: Seed,
+    executor: Executor | None,
+    sweeps: int | None,
+    padding: int | None,
+) -> list[pd.DataFrame]:
+    """Every path has its own random stream, so the draws do not depend on who makes them."""
+    rows, times = whole_number(rows, "n", 1), whole_number(times, "times", 1)
+    chosen: dict[str, Any] = {}
+    if sweeps is not None:
+        chosen["sweeps"] = whole_number(sweeps, "sweeps", 1)
+    if padding is not None:
+        chosen["padding"] = whole_number(padding, "padding", 0)
+    if (rows * times + 2 * (padding or 0)) * process.statistic_count > MAX_CELLS or times > MAX_PATHS:
+        raise InputError(
+            f"One call simulates at most {MAX_CELLS:,} values in {MAX_PATHS:,} paths. Ask for fewer at a time."
+        )
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError("executor needs a submit method, like concurrent.futures.ProcessPoolExecutor().")
+    seeds, paths = _seeds(random_seed, times), process.prepared_paths()
+    if isinstance(paths, GibbsPaths):
+        paths = GibbsPaths(paths.plan._replace(**chosen))
+        if not paths.plan.settled and sweeps is None:
+            warnings.warn(
+                f"The process mixes so slowly that {paths.plan.sweeps} sweeps and {paths.plan.padding} rows of "
+                "padding may not reach its stationary law. Raise sweeps= and padding=, or weaken the coupling.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+    if executor is None:
+        return _tables(process, paths, rows, seeds)
+    share = -(-times // MAX_TASKS)
+    tasks = [
+        executor.submit(_tables, process, paths, rows, seeds[at : at + share])
+        for at in range(0, times, share)
+    ]
+    return [table for task in tasks for table in task.result()]
+
+
+def _seeds(random_seed: Seed, times: int) -> list[np.random.SeedSequence]:
+    try:
+        entropy = np.random.default_rng(random_seed).integers(2**63, size=2).tolist()
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_seed must be a whole number from 0 or a Generator, not {random_seed!r}."
+        ) from None
+    return np.random.SeedSequence(entropy).spawn(times)
+
+
+def _tables(
+    process: "Process", paths: Paths, rows: int, seeds: list[np.random.SeedSequence]
+) -> list[pd.DataFrame]:
+    return [to_frame(process, paths.draw(process, rows, np.random.default_rng(seed))) for seed in seeds]
+
+
+def to_frame(process: "Process", values: Floats) -> pd.DataFrame:
+    """Values, (series, row), as the user would write them."""
+    columns = zip(process.families.items(), values, strict=True)
+    return pd.DataFrame({name: _column(family, x) for (name, family), x in columns})
+
+
+def _column(family: Family, values: Floats) -> Any:
+    if isinstance(family, Ordinal | Categorical):
+        labels = pd.Index(family.labels, tupleize_cols=False)
+        return pd.Categorical.from_codes(values.astype(np.int64), labels, ordered=isinstance(family, Ordinal))
+    return family.decode(values)
