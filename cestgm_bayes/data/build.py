@@ -1,56 +1,194 @@
 """From a table and the user's options to a `Dataset`."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from cestgm_bayes.data import options
+from cestgm_bayes.data.advice import advise
 from cestgm_bayes.data.columns import as_numbers, encode
-from cestgm_bayes.data.dataset import Dataset, Recipe
-from cestgm_bayes.data.grid import lay_out, order_rows
-from cestgm_bayes.data.messages import Notes
+from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.data.designs import add_designs
+from cestgm_bayes.data.formula import read_formula
+from cestgm_bayes.data.grid import Timeline, lay_out
+from cestgm_bayes.data.limits import MIN_ROWS, require_table_fits
+from cestgm_bayes.data.messages import Notes, listed, require_known
+from cestgm_bayes.data.redundancy import refuse_redundant
+from cestgm_bayes.data.residuals import Background
+from cestgm_bayes.data.roles import default_series, find_timeline
+from cestgm_bayes.data.scales import settle_scales
+from cestgm_bayes.data.side_columns import add_inputs, add_trials, require_exposure, trials_column
 from cestgm_bayes.data.table import as_table
-from cestgm_bayes.data.text import parse_table
-from cestgm_bayes.families import Count, family_from
+from cestgm_bayes.data.text import mostly_dates, parse_table
+from cestgm_bayes.errors import DataWarning, InputError
+from cestgm_bayes.families import Count, Family, Levelled, Poisson, family_from
+
+_PACKAGE = str(Path(__file__).parent.parent)
 
 
 def build_dataset(
     frame: Any,
     *,
-    series: Any = None,
-    families: Any = None,
+    series: Sequence[Any] | None = None,
+    families: Mapping[Any, Any] | Family | str | None = None,
     lags: int = 1,
-    time: Any = None,
-    subject: Any = None,
-    segment: Any = None,
-    covariates: Any = None,
-    exposure: Any = None,
+    time: str | None = None,
+    subject: str | None = None,
+    segment: str | None = None,
+    covariates: Mapping[Any, str] | Sequence[str] | str | None = None,
+    exposure: Mapping[Any, str] | str | None = None,
     ends: str = "auto",
 ) -> Dataset:
-    notes = Notes()
-    keys = {k: v for k, v in {"subject": subject, "segment": segment, "time": time}.items() if v is not None}
-    frame = parse_table(as_table(frame).frame)
-    names = [str(n) for n in series] if series else [n for n in frame if n not in keys.values()]
-    stated = families if isinstance(families, dict) else dict.fromkeys(names, families) if families else {}
-    timeline = order_rows(frame, keys, lags)
-    numbers = as_numbers(frame[names])
-    coded = [
-        encode(frame[n], x, family_from(stated[n]) if n in stated else None)
-        for n, x in zip(names, numbers, strict=True)
+    """Check a table, and lay it out for inference. What may mislead is raised as one `DataWarning`."""
+    options.check_lags_and_ends(lags, ends)
+    lags, notes = int(lags), Notes()
+    table = as_table(frame, [str(key) for key in (time, subject, segment) if key is not None])
+    columns = dict.fromkeys(table.frame.columns)
+    keys = options.read_keys(columns, subject=subject, segment=segment, time=time)
+    chosen = options.read_series(series, columns, keys)
+    stated = options.per_series("families=", families, columns, family_from)
+    formulas = options.per_series(
+        "covariates=", covariates, columns, lambda f: options.read_covariates(f, columns)
+    )
+    exposures = options.per_series(
+        "exposure=", exposure, columns, lambda c: require_known(c, columns, "exposure=")
+    )
+    trials = [require_known(c, columns, "Binomial") for c in map(trials_column, stated.values()) if c]
+    read = [name for formula in formulas.values() for name in read_formula(formula).every]
+    serving = {*keys.values(), *read, *exposures.values(), *trials}
+    others = serving | set(table.index_names)
+    candidates = chosen if chosen is not None else [name for name in columns if name not in others]
+    require_table_fits(len(candidates), len(table.frame))
+
+    labelled = [name for name in candidates if _spelled_out(stated.get(name))]
+    verbatim = [*labelled, *([keys["subject"]] if "subject" in keys else [])]
+    needed = _needed(table.frame, others | set(candidates), "time" not in keys)
+    table = table._replace(frame=parse_table(needed, verbatim=verbatim))
+    timeline = find_timeline(table, keys, {*keys.values(), *(chosen or ())}, lags, notes)
+    names = candidates
+    if chosen is None:
+        measured = table.frame[[name for name in candidates if name not in timeline.keys.values()]]
+        names = default_series(measured, stated.named, timeline, lags, notes)
+    if not names:
+        raise InputError(
+            " ".join(["No column is left to be a series; name some with series=.", *notes.every])
+        )
+    for option in (stated, formulas, exposures):
+        option.require_series(names)
+
+    given = [stated.get(name) for name in names]
+    dataset = _on_grid(table.frame[names], given, timeline, lags, ends, notes)
+    dataset, terms = _with_exposures(dataset, table.frame, formulas, exposures)
+    dataset = add_trials(add_inputs(dataset, table.frame, terms, notes), table.frame)
+    dataset = add_designs(dataset, terms, notes)
+    background = Background(dataset)
+    refuse_redundant(dataset, background)
+    dataset = settle_scales(dataset, background, notes)
+    advise(dataset, background, notes)
+    if notes.suspect:
+        warnings.warn("\n".join(notes.suspect), DataWarning, skip_file_prefixes=(_PACKAGE,))
+    return replace(dataset, notes=tuple(notes.every))
+
+
+def _spelled_out(family: Family | None) -> bool:
+    """Whether the family lists its levels as text, which the column's cells must then match as they are."""
+    if not isinstance(family, Levelled) or family.levels is None:
+        return False
+    return any(isinstance(label, str) for label in family.labels)
+
+
+def _needed(frame: pd.DataFrame, names: set[str], with_dates: bool) -> pd.DataFrame:
+    """Faults in the other columns are none of the model's business."""
+
+    def dated(name: str, dtype: Any) -> bool:
+        return dtype.kind in "Mm" or isinstance(dtype, pd.PeriodDtype) or mostly_dates(frame[name].head(100))
+
+    return frame[
+        [name for name, dtype in frame.dtypes.items() if name in names or (with_dates and dated(name, dtype))]
     ]
-    values = np.array([x for x, _ in coded])
-    grid = lay_out(timeline, ~np.isnan(values).all(axis=0)[timeline.rows], lags, ends, notes)
+
+
+def _on_grid(
+    frame: pd.DataFrame, stated: list[Family | None], timeline: Timeline, lags: int, ends: str, notes: Notes
+) -> Dataset:
+    least = max(MIN_ROWS, 2 * lags + 2)
+    if len(frame) < least:
+        raise InputError(f"There are too few rows: {len(frame)}, where lags={lags} needs at least {least}.")
+    numbers = as_numbers(frame)
+    cells = (~np.isnan(numbers)).sum(axis=0)
+    if not cells.any():
+        raise InputError(f"Every series is empty: {listed(frame.columns)}. Choose others with series=.")
+    grid = lay_out(timeline, cells[timeline.rows], lags, ends, notes)
     rows = grid.labels["row"].to_numpy()
-    return Dataset(
-        names=tuple(names),
-        families=tuple(replace(f, transform="log") if f == Count() else f for _, f in coded),
-        inferred=tuple(n not in stated for n in names),
+    require_table_fits(len(stated), len(rows))
+    # Levels and families come from the rows that are used.
+    used = rows[rows >= 0]
+    values, families = np.full((len(stated), len(rows)), np.nan), []
+    for series, (_, column) in enumerate(frame.iloc[used].items()):
+        values[series, rows >= 0], family = encode(column, numbers[series, used], stated[series])
+        families.append(family)
+    dataset = Dataset(
+        names=tuple(frame.columns),
+        families=tuple(families),
+        inferred=tuple(family is None for family in stated),
         lags=lags,
-        values=np.ascontiguousarray(np.where(rows >= 0, values[:, rows], np.nan)),
-        designs=(np.empty((0, len(rows))),),
-        recipes=(Recipe(),),
-        design_of=np.zeros(len(names), np.int64),
+        values=values,
+        designs=(),
+        design_of=np.zeros(len(stated), np.int64),
         trials={},
-        notes=tuple(notes.every),
+        notes=(),
         **vars(grid),
     )
+    _require_enough(dataset, least)
+    return dataset
+
+
+def _require_enough(dataset: Dataset, least: int) -> None:
+    names, scored = np.array(dataset.names, dtype=object), dataset.values[:, dataset.scored]
+    if (few := (~np.isnan(scored)).sum(axis=1) < least).any():
+        raise InputError(
+            f"There are too few rows with a value of {listed(names[few])}: with lags={dataset.lags} a series "
+            f"needs {least} besides the ends of its segments. Leave it out of series=, or use fewer lags."
+        )
+    if (fixed := np.fmax.reduce(scored, axis=1) == np.fmin.reduce(scored, axis=1)).any():
+        raise InputError(
+            f"Column {listed(names[fixed])} is constant except in the first or last rows of a segment, which "
+            "are only conditioned on. Leave it out of series=, or use ends='pad'."
+        )
+    filled = ~np.isnan(dataset.values).all(axis=0)
+    if dataset.lags and not (filled[1:] & filled[:-1] & (np.diff(dataset.row_segment) == 0)).any():
+        raise InputError(
+            "No two consecutive rows of a segment have data, so lags cannot be estimated. Delete any empty "
+            "spacer rows, check subject=, segment= and time=, or use lags=0."
+        )
+
+
+def _with_exposures(
+    dataset: Dataset, frame: pd.DataFrame, formulas: options.PerSeries[str], exposures: options.PerSeries[str]
+) -> tuple[Dataset, list[str]]:
+    """Each series' formula, with the log of its exposure as a further term."""
+    families, terms, exposed = list(dataset.families), [], set()
+    for series, name in enumerate(dataset.names):
+        formula, column, family = formulas.get(name) or "", exposures.get(name), families[series]
+        if column and (name in exposures.named or isinstance(family, Count | Poisson)):
+            if not isinstance(family, Count | Poisson) or family == Count("sqrt"):
+                raise InputError(
+                    f"{name!r} has an exposure, so its family must be 'count' (on the log scale) or "
+                    f"'poisson', not {family}. State one of those in families=."
+                )
+            families[series] = Count("log") if isinstance(family, Count) else family
+            formula = " + ".join(filter(None, [formula, f"log(`{column}`)"]))
+            exposed.add(column)
+        if name in read_formula(formula).every:
+            raise InputError(f"Column {name!r} is a covariate of itself. Make it a series or a covariate.")
+        terms.append(formula)
+    if exposures.shared and not exposed:
+        raise InputError("exposure= is given, but no series is a count. State 'count' in families=.")
+    for column in sorted(exposed):
+        require_exposure(frame[column])
+    return replace(dataset, families=tuple(families)), terms

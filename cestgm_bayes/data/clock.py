@@ -144,7 +144,7 @@ def _choose_unit(stamps: pd.Series, follows: Bools) -> Clock:
     if days.min() >= 25 and not same_weekday and np.diff(months.reading(stamps))[follows].all():
         day = 31 if stamps.dt.is_month_end.all() else int(stamps.dt.day.median())
         return replace(months, day=day)
-    seen = np.bincount(stamps.dt.dayofweek, minlength=7) > 0
+    seen = np.bincount(stamps.dt.day_of_week, minlength=7) > 0
     weeks_seen = np.unique(dates).size / seen.sum()
     if 4 <= seen.sum() < 7 and weeks_seen >= 2 and np.median(days) < 1.5 and np.diff(dates)[follows].all():
         return Clock("workday", workdays="".join(str(int(day)) for day in seen), time_of_day=time_of_day)

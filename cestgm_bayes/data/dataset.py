@@ -53,6 +53,7 @@ class Dataset:
     inputs: pd.DataFrame = field(default_factory=pd.DataFrame)  # a line per row: what the formulas read
     spikes: Floats = field(default_factory=lambda: np.empty((0, 3)))  # series, row, value before pulling in
     unusable_rows: int = 0  # rows with data in segments too short to score
+    unusable_cells: int = 0
 
     @property
     def original_values(self) -> Floats:

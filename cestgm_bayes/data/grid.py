@@ -46,6 +46,7 @@ class Grid:
     keys: dict[str, str]
     clock: Clock
     unusable_rows: int
+    unusable_cells: int
 
 
 def longest_gap(lags: int) -> int:
@@ -107,9 +108,9 @@ def _refuse_repeats(labels: pd.DataFrame, repeats: Bools) -> None:
     )
 
 
-def lay_out(timeline: Timeline, filled: Bools, lags: int, ends: str, notes: Notes) -> Grid:
-    """Cut the timeline into segments that begin and end with data. `filled` marks its rows that have any."""
-    ticks = timeline.ticks
+def lay_out(timeline: Timeline, cells: Ints, lags: int, ends: str, notes: Notes) -> Grid:
+    """Cut the timeline into segments that begin and end with data. `cells` counts the values in each row."""
+    ticks, filled = timeline.ticks, cells > 0
     held = np.flatnonzero(filled)
     same_group = np.diff(timeline.group[held]) == 0
     gaps = same_group & (np.diff(ticks[held]) > longest_gap(lags) + 1)
@@ -131,10 +132,11 @@ def lay_out(timeline: Timeline, filled: Bools, lags: int, ends: str, notes: Note
         raise InputError(
             f"No segment has the {2 * lags + 1} rows that lags={lags} needs. Use fewer lags, or ends='pad'."
         )
-    unusable_rows = int(np.bincount(np.r_[0, np.cumsum(breaks)])[~usable].sum())
-    if unusable_rows:
+    unusable = held[~usable[np.r_[0, np.cumsum(breaks)]]]
+    if len(unusable):
         notes.warn(
-            f"{unusable_rows:,} rows are not used: their segments are shorter than {2 * lags + 1} rows. "
+            f"Not used, being in segments of fewer than {2 * lags + 1} rows: "
+            f"{rows_text(timeline.rows[unusable])}. "
             "ends='pad' would keep them."
         )
     first, last, lengths = first[usable], last[usable], lengths[usable]
@@ -162,7 +164,8 @@ def lay_out(timeline: Timeline, filled: Bools, lags: int, ends: str, notes: Note
         positions,
         timeline.keys,
         timeline.clock,
-        unusable_rows,
+        len(unusable),
+        int(cells[unusable].sum()),
     )
 
 

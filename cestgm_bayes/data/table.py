@@ -14,6 +14,7 @@ from cestgm_bayes.errors import InputError
 class Table(NamedTuple):
     frame: pd.DataFrame
     index_names: list[str]  # columns that came from the index: keys, and never series by default
+    index_skips: bool  # a plain integer index that shows dropped or shuffled rows
 
 
 def as_table(data: Any, keys: Collection[str] = ()) -> Table:
@@ -36,7 +37,8 @@ def as_table(data: Any, keys: Collection[str] = ()) -> Table:
         index_names.append(name)
     if frame.empty:
         raise InputError(f"The table is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
-    return Table(frame, index_names)
+    skips = index.dtype.kind == "i" and not index_names and np.unique(np.diff(index)).size > 1
+    return Table(frame, index_names, skips)
 
 
 def require_distinct(names: list[str]) -> None:

@@ -48,6 +48,7 @@ def parse_table(
     *,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    points_are_decimal: bool = False,
     verbatim: Collection[str] = (),
 ) -> pd.DataFrame:
     """Give each column the type that all its cells spell. The `verbatim` columns stay labels."""
@@ -57,10 +58,10 @@ def parse_table(
             parsed[name] = frame[name].dt.to_timestamp()
         elif isinstance(dtype, pd.ArrowDtype):
             parsed[name] = pd.Series(frame[name].tolist(), index=frame.index, name=name)
-            if is_text(parsed[name].dtype):
-                texts[name] = _tidy(parsed[name])
         elif is_text(dtype):
-            texts[name] = _tidy(frame[name])
+            parsed[name] = frame[name].infer_objects()
+        if name in parsed and is_text(parsed[name].dtype):
+            texts[name] = _tidy(parsed[name])
     for name in texts.keys() & set(verbatim):
         text = texts.pop(name)
         parsed[name] = text.mask(text == "")
@@ -70,7 +71,8 @@ def parse_table(
     usual = decimal or (proven.pop() if len(proven) == 1 else None)
     for name, text in texts.items():
         if marks[name]:
-            typed = _numbers(cells[name], _choose_mark(cells[name], marks[name], usual, decimal))
+            presumed = "." if points_are_decimal and not cells[name].str.contains(",").any() else None
+            typed = _numbers(cells[name], _choose_mark(cells[name], marks[name], usual or presumed, decimal))
         else:
             typed = _other_than_numbers(cells[name], text, dayfirst)
         parsed[name] = typed.reindex(frame.index)
@@ -130,7 +132,8 @@ def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
 def _other_than_numbers(cells: pd.Series, text: pd.Series, dayfirst: bool | None) -> pd.Series:
     if cells.isin(TRUTH.keys() | {"0", "1"}).all():
         truth = cells.map(TRUTH | {"0": False, "1": True})
-        if truth.nunique() == 2 or cells.nunique() == 1:
+        letters = cells[cells.isin(["t", "f", "y", "n"])]
+        if letters.nunique() == truth[letters.index].nunique():  # F and N together are two labels
             return truth.astype("boolean")
     if cells.str.fullmatch(_DATE).all():
         return _dates(cells, dayfirst)
@@ -188,7 +191,14 @@ def mostly_dates(column: pd.Series) -> bool:
     return is_text(column.dtype) and bool(_cells(_tidy(column)).str.fullmatch(_DATE).mean() > 0.5)
 
 
-def refuse_stray_text(column: pd.Series) -> None:
+def spells_value(cell: str) -> bool:
+    """Whether one cell is a number or a date."""
+    return re.fullmatch("|".join([*map(_number_pattern, ".,"), _DATE]), cell.strip().lower()) is not None
+
+
+def refuse_stray_text(
+    column: pd.Series, otherwise: str = "If they are labels, state the family 'categorical'."
+) -> None:
     """Stop if a text column is really numbers, dates or yes and no, with some cells that are not."""
     if not is_text(column.dtype):
         return
@@ -202,5 +212,5 @@ def refuse_stray_text(column: pd.Series) -> None:
         if fits.mean() >= share and not fits.all():
             raise InputError(
                 f"{_quote(column[cells.index[~fits]])}, among {kind}. Correct those cells or leave them "
-                "empty. If the column is a series of labels, state its family as 'categorical'."
+                f"empty. {otherwise}".strip()
             )

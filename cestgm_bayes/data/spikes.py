@@ -1,0 +1,37 @@
+"""Isolated gross values in a persistent series, which no transform of single values can repair."""
+
+import numpy as np
+
+from cestgm_bayes.arrays import Floats, Ints
+from cestgm_bayes.data.residuals import Background, robust_standardised, row_means
+
+MIN_PERSISTENCE = 0.3  # lag-1 correlation; below it, normal scores deal with outliers
+FAR = 5.0  # robust standard deviations from what the neighbours suggest
+EXTREME = 2.5  # robust standard deviations from the series' centre
+MAX_SHARE = 0.03  # more spikes than this are the series' nature
+KEPT = 1.0  # standard deviations of a spike that remain, so that it keeps its direction
+
+
+def pull_in_spikes(z: Floats, series: Ints, background: Background) -> Floats:
+    """`z`, (series, row), with its spikes moved to near the interpolation of their neighbours."""
+    residuals = background.residuals(z, series)
+    level = robust_standardised(residuals)
+    tamed = np.clip(level, -EXTREME, EXTREME)
+    correlation = background.autocorrelation(tamed)
+    errors = background.interpolate(level, correlation).errors
+    distance = robust_standardised(errors)
+    before, after = background.neighbours(level)
+    side = np.sign(level)
+    clearance = side * level - np.fmax(side * before, side * after)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        deviation = row_means(np.abs(errors)) / row_means(
+            np.abs(distance)
+        )  # of the errors, in units of `level`
+        unit = row_means(np.abs(residuals - row_means(residuals))) / row_means(
+            np.abs(level - row_means(level))
+        )
+    spiked = (side * distance > FAR) & (side * level > EXTREME) & (clearance > FAR / 2 * deviation)
+    rare = spiked.sum(axis=1, keepdims=True) <= np.maximum(1, MAX_SHARE * (~np.isnan(z)).sum(axis=1)[:, None])
+    spiked &= rare & (correlation > MIN_PERSISTENCE)
+    target = background.interpolate(level, correlation).expected + KEPT * side * deviation
+    return np.where(spiked, z + (target - level) * unit, z)
