@@ -109,3 +109,13 @@ class Family:
 
 def is_count(x: Floats) -> Bools:
     return np.isfinite(x) & (x >= 0) & (x == np.floor(x))
+
+
+def is_table(points: Any, *lines: Any) -> bool:
+    """Whether two or more points increase, and every line has a finite number for each."""
+    try:
+        table = np.array([points, *lines])
+    except ValueError:
+        return False
+    numeric = table.ndim == 2 and table.shape[1] > 1 and table.dtype.kind in "iuf"
+    return bool(numeric and np.isfinite(table).all() and (np.diff(table[0]) > 0).all())

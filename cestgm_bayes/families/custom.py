@@ -8,7 +8,7 @@ import numpy as np
 
 from cestgm_bayes.arrays import Bools, Floats
 from cestgm_bayes.errors import InputError
-from cestgm_bayes.families.base import Family, Law, Tail
+from cestgm_bayes.families.base import Family, Law, Tail, is_table
 
 KNOTS = 4097  # where the functions of a continuous family are tabulated
 QUADRATURE_POINTS = 48
@@ -37,6 +37,13 @@ class Tabulated(Family):
     interaction: Rows = field(repr=False)
     own: Rows = field(repr=False)
     base: tuple[float, ...] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.interaction or not is_table(self.points, self.base, *self.interaction, *self.own):
+            raise InputError(
+                f"The family {self.label!r} needs increasing points, with a finite base and statistics at "
+                "each. Build it with cg.ExponentialFamily."
+            )
 
     @property
     def statistic_names(self) -> tuple[str, ...]:

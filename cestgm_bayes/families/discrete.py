@@ -11,6 +11,8 @@ from cestgm_bayes.arrays import Bools, Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families.base import Family, Law, Tail, is_count
 
+MAX_LEVELS = 100_000
+
 
 @dataclass(frozen=True)
 class Levelled(Family):
@@ -27,6 +29,8 @@ class Levelled(Family):
         if self.levels is None:
             return
         given = range(self.levels) if isinstance(self.levels, int | np.integer) else self.levels
+        if isinstance(given, range) and given.stop > MAX_LEVELS:
+            raise InputError(f"The {self.name} family takes at most {MAX_LEVELS:,} levels. Merge some.")
         labels = tuple(label.item() if isinstance(label, np.generic) else label for label in given)
         if len(set(labels)) != len(labels) or len(labels) < 2:
             raise InputError(f"The {self.name} family needs two or more distinct levels, not {list(labels)}.")

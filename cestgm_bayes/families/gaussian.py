@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from cestgm_bayes.arrays import Bools, Floats
-from cestgm_bayes.families.base import Family, Law, Tail
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.families.base import Family, Law, Tail, is_table
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Continuous(Gaussian):
     values: tuple[float, ...] | None = field(default=None, repr=False)
     scores: tuple[float, ...] | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if self.values is None and self.scores is None:
+            return
+        if not is_table(self.values, self.scores):
+            raise InputError("A continuous family's knots must be increasing values, with a score for each.")
+
     @property
     def statistic_names(self) -> tuple[str, ...]:
         return ("score",)
@@ -52,7 +59,7 @@ class Continuous(Gaussian):
         return _through(x, self.values, self.scores)[None, :]
 
     def from_statistic(self, statistic: Floats) -> Floats:
-        """Scores beyond the knots give the extreme values seen, so that a floor such as 0 mm of rain holds."""
+        """Scores beyond the knots give the extreme values seen, so a floor such as 0 mm of rain holds."""
         if self.values is None or self.scores is None:
             return statistic
         return np.interp(statistic, self.scores, self.values)

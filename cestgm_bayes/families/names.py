@@ -37,7 +37,9 @@ def family_from(spec: Family | str | Mapping[str, Any]) -> Family:
         raise InputError(f"Unknown family {spec!r}. Use one of: {known}.")
     try:
         return cls(*arguments, **settings)
-    except TypeError:
+    except InputError:
+        raise
+    except (TypeError, ValueError):
         raise InputError(
             f"The family {spec!r} has missing or unknown settings. "
             "Write, for example, 'gaussian', 'binomial(8)', 'ordinal(5)' or 'count(sqrt)'."
