@@ -48,6 +48,10 @@ def measure_burn_in(process: "Process") -> BurnIn:
     values = np.repeat(np.array(extremes)[:, :, None], rows, axis=2)  # (series, chain, row)
     bounded = np.array([family.tail == Tail.BOUNDED for family in process.families.values()])
 
+    for (name, family), ends in zip(process.families.items(), extremes, strict=True):
+        if family.tail == Tail.BOUNDED:  # zero may be out of its range, and a neighbour's rate rely on that
+            outside[process.slices[name]] = family.statistics(ends).mean(axis=1)
+
     def advance(values: Floats, sweeps: int) -> Floats:
         # Held ends keep the chains apart if a bounded series can stay on one level for the whole pilot.
         series, _, rows = values.shape
@@ -120,7 +124,7 @@ def _extremes(family: Family, theta: Floats, mean: float) -> Floats:
     if isinstance(family, Binomial):
         return family.bounds()[0]
     if family.tail == Tail.BOUNDED:
-        return np.array(family.points if isinstance(family, Tabulated) else family.table()[0])[[0, -1]]
+        return np.array(family.points if isinstance(family, Tabulated) else family.table()[0], float)[[0, -1]]
     return np.array([0.0, 10.0] if family.discrete else [0.05, 0.95])
 
 

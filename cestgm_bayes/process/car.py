@@ -15,7 +15,7 @@ from cestgm_bayes.process.parameters import finite_array
 class CAR:
     """One model in both forms: precision = diag(1 / variances) (I - weights).
 
-    `kind` is "intrinsic" when the precision is singular: the conditionals stand, but the joint law is improper.
+    `kind` is "intrinsic" when the precision is singular: the conditionals have no proper joint law.
     """
 
     weights: Floats

@@ -43,7 +43,8 @@ class Existence:
         return self.exists == "yes"
 
     def __str__(self) -> str:
-        return f"Exists: {self.exists} ({self.condition}). {self.reason}\nHilbert-Schmidt: {self.hilbert_schmidt}."
+        verdict = f"Exists: {self.exists} ({self.condition}). {self.reason}"
+        return f"{verdict}\nHilbert-Schmidt: {self.hilbert_schmidt}."
 
 
 def check(process: "Process") -> Existence:
@@ -74,7 +75,7 @@ def existence(process: "Process") -> Finding:
 
 
 def quadratic_series(process: "Process") -> tuple[Ints, Floats, Bools]:
-    """For the Gaussian-type and count series: their statistics' places, their precisions, which are counts."""
+    """The Gaussian-type and count series: their statistics' places, their precisions, which are counts."""
     names = [name for name in process.names if process.families[name].tail in (Tail.GAUSSIAN, Tail.COUNT)]
     return (
         np.array([process.slices[name].start for name in names], dtype=np.int64),
@@ -182,7 +183,7 @@ def _floor_failures(process: "Process") -> Iterator[Finding]:
 
 
 def _definite(links: Links, counts: Bools) -> tuple[Answer, Peak]:
-    """Whether the quadratic form 1 - links is positive on every path; a count's statistic is never negative."""
+    """Whether the quadratic form 1 - links is positive on every path whose counts are not negative."""
     edge = 1 - SINGULAR
     peak = highest_peak(links, floor=edge)
     if peak.value <= edge:

@@ -52,7 +52,7 @@ def node_sets(
     if not sets[0].size or not sets[1].size:
         raise InputError("Name at least one series on each side of the separation.")
     if (counts := np.bincount(np.concatenate(sets))).max() > 1:
-        raise InputError(f"{names[counts.argmax()]!r} is in two of the sets. Keep it in one.")
+        raise InputError(f"{names[int(counts.argmax())]!r} is in two of the sets. Keep it in one.")
     return sets
 
 

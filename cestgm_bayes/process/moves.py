@@ -20,7 +20,7 @@ def add_neighbours(natural: F2, rows: I1, statistics: F2, row: I1, column: I1, s
 
 @lean
 def autoregress(path: F2, stacked: F2, lags: int) -> None:
-    """Turn the noise in path[lags:] into a VAR; `stacked` multiplies the last `lags` rows, the earliest first."""
+    """Turn the noise in path[lags:] into a VAR; `stacked` multiplies the last rows, the earliest first."""
     series = path.shape[1]
     for time in range(lags, path.shape[0]):
         for target in range(series):
@@ -30,6 +30,21 @@ def autoregress(path: F2, stacked: F2, lags: int) -> None:
                 for source in range(series):
                     total += weights[source] * past[source]
             path[time, target] += total
+
+
+@lean
+def interpolate(out: F2, x: F1, knots: F1, table: F2) -> None:
+    """Each line of `table` at x. Quicker than np.interp's search when the knots are evenly spaced."""
+    last = knots.size - 2
+    for i in range(x.size):
+        cell = min(int((x[i] - knots[0]) / (knots[-1] - knots[0]) * (last + 1)), last)
+        while cell > 0 and x[i] < knots[cell]:
+            cell -= 1
+        while cell < last and x[i] > knots[cell + 1]:
+            cell += 1
+        share = (x[i] - knots[cell]) / (knots[cell + 1] - knots[cell])
+        for line in range(table.shape[0]):
+            out[line, i] = table[line, cell] + share * (table[line, cell + 1] - table[line, cell])
 
 
 @inner
@@ -46,8 +61,8 @@ def _unscale(t: float, root: bool) -> float:
 def slice_counts(counts: F1, t: F1, centre: F1, depth: F1, uniform: F1, reflect: float, root: bool) -> None:
     """One slice-sampling step for each count and its statistic t, at a cost that is the same for any mean.
 
-    Spread count x evenly over [t(x), t(x + 1)). The counts with (t - centre)² at most `depth` above the present
-    one's then fill one interval. Draw from it, or with probability `reflect` take the mirror image in it.
+    Spread count x evenly over [t(x), t(x + 1)). The counts with (t - centre)² at most `depth` above this
+    one's then fill an interval. Draw from it, or with probability `reflect` take the mirror image in it.
     """
     for i in range(counts.size):
         radius = math.sqrt((t[i] - centre[i]) ** 2 + depth[i])
@@ -68,8 +83,8 @@ def slice_counts(counts: F1, t: F1, centre: F1, depth: F1, uniform: F1, reflect:
 def draw_chain(levels: I1, weights: F2, pair: F2, following: I1, future: F2, uniform: F1) -> None:
     """Draw a whole finite chain: filter backwards, then sample forwards from state 0.
 
-    A state codes the last few levels. Level k at row t after state s has weight weights[t, k] × pair[s, k] and
-    leads to state following[s] + k. `future` is (rows + 1, states) of work space.
+    A state codes the last few levels. Level k at row t after state s has weight weights[t, k] × pair[s, k]
+    and leads to state following[s] + k. `future` is (rows + 1, states) of work space.
     """
     rows, (states, size) = levels.size, pair.shape
     for state in range(states):

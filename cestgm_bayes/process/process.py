@@ -66,7 +66,7 @@ class Process:
         return cls(*gaussian.var_arguments(coefficients, noise, mean, names))
 
     def to_var(self) -> gaussian.VAR:
-        """(coefficients, noise, mean) of the stable VAR with the law of an all-Gaussian process's statistics."""
+        """(coefficients, noise, mean) of the stable VAR that an all-Gaussian process's statistics follow."""
         return gaussian.to_var(self)
 
     @classmethod
@@ -99,7 +99,7 @@ class Process:
     def simulate(
         self, n: int, random_seed: "Seed" = None, *, sweeps: int | None = None, padding: int | None = None
     ) -> "pd.DataFrame":
-        """A stationary path of n rows. `sweeps` and `padding` replace the Gibbs sampler's measured settings."""
+        """A stationary path of n rows. `sweeps` and `padding` replace the measured Gibbs settings."""
         from cestgm_bayes.process.simulation import simulate
 
         return simulate(self, n, 1, random_seed, None, sweeps, padding)[0]

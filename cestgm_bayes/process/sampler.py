@@ -108,7 +108,7 @@ def _lay_out(boundaries: Sequence[int] | Ints | None, rows: int, lags: int) -> t
     edges = np.asarray([0, rows] if boundaries is None else boundaries)
     if edges.dtype.kind not in "iu" or edges.ndim != 1 or edges.size < 2:
         raise InputError("boundaries must list whole row numbers, from 0 to the number of rows.")
-    lengths = np.diff(edges.astype(np.int64))
+    lengths: Ints = np.subtract(edges[1:], edges[:-1], dtype=np.int64)
     if edges[0] != 0 or edges[-1] != rows or (lengths < 0).any():
         raise InputError(f"boundaries must rise from 0 to the number of rows, {rows}.")
     return np.arange(rows) + lags * np.repeat(np.arange(1, edges.size), lengths), rows + lags * edges.size

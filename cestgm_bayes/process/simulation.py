@@ -52,9 +52,11 @@ class ExactPaths:
                 path[:lags] = (state_root @ rng.standard_normal(len(state_root))).reshape(lags, -1)
                 moves.autoregress(path, np.ascontiguousarray(np.hstack(list(var.coefficients[::-1]))), lags)
             statistics[members] = (path[lags:] + var.mean).T
-        return np.array(
-            [values_from(f, s) for f, s in zip(process.families.values(), statistics, strict=True)]
-        )
+        with np.errstate(over="ignore"):
+            values = np.array(list(map(values_from, process.families.values(), statistics)))
+        if (overflowed := ~np.isfinite(values).all(axis=1)).any():
+            raise InputError(f"Values of {process.names[overflowed.argmax()]!r} overflow. Lower its theta.")
+        return values
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def simulate(
         chosen["padding"] = whole_number(padding, "padding", 0)
     if (rows * times + 2 * (padding or 0)) * process.statistic_count > MAX_CELLS or times > MAX_PATHS:
         raise InputError(
-            f"One call simulates at most {MAX_CELLS:,} values in {MAX_PATHS:,} paths. Ask for fewer at a time."
+            f"One call simulates at most {MAX_CELLS:,} values in {MAX_PATHS:,} paths. Ask for fewer."
         )
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError("executor needs a submit method, like concurrent.futures.ProcessPoolExecutor().")
@@ -110,8 +112,9 @@ def simulate(
         paths = GibbsPaths(paths.plan._replace(**chosen))
         if not paths.plan.settled and sweeps is None:
             warnings.warn(
-                f"The process mixes so slowly that {paths.plan.sweeps} sweeps and {paths.plan.padding} rows of "
-                "padding may not reach its stationary law. Raise sweeps= and padding=, or weaken the coupling.",
+                f"The process mixes so slowly that {paths.plan.sweeps} sweeps and {paths.plan.padding} rows "
+                "of padding may not reach its stationary law. Raise sweeps= and padding=, "
+                "or weaken the coupling.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

@@ -14,7 +14,8 @@ from cestgm_bayes.process.links import Links
 SINGULAR = 1e-12  # a scaled eigenvalue this small is zero up to rounding
 DENSE_SIZE = 64  # larger components go to a sparse eigen-solver
 GRID_PER_LAG = 8
-PEAKS_REFINED = 3
+PEAKS_REFINED = 3  # for each lag
+POWER_STEPS = 12
 MAX_SPECTRUM_ENTRIES = 200_000_000
 
 
@@ -71,9 +72,9 @@ def scaled(precision: Floats, coupling: Floats | Links) -> Links:
 
 
 def highest_peak(links: Links, floor: float = 0.0) -> Peak:
-    """Search the components, skipping those that Gershgorin's bound keeps below the best so far or `floor`."""
+    """Search the components, skipping those whose bound is below `floor` or the best so far."""
     best = Peak(floor, 0.0, np.empty(0, dtype=np.int64))
-    bound = np.bincount(links.row, np.abs(links.weight), links.size)
+    bound = _gershgorin_bounds(links)
     if bound.max(initial=0) <= floor:
         return best
     labels, searched = links.labels(), set()
@@ -86,6 +87,16 @@ def highest_peak(links: Links, floor: float = 0.0) -> Peak:
             peak = Peak(*_component_peak(links.among(members)), members)
             best = max(best, peak, key=lambda candidate: candidate.value)
     return best
+
+
+def _gershgorin_bounds(links: Links) -> Floats:
+    """No eigenvalue passes the largest bound in its component. Power steps on the scaling tighten it."""
+    scaling = np.ones(links.size)
+    for _ in range(POWER_STEPS):
+        image = np.bincount(links.row, np.abs(links.weight) * scaling[links.column], links.size)
+        bound = image / scaling
+        scaling = (scaling + image) / (1 + bound.max(initial=0))
+    return bound
 
 
 def _component_peak(links: Links) -> tuple[float, float]:

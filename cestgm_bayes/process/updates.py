@@ -71,6 +71,10 @@ class Series:
         rows = np.flatnonzero(self.free)
         return [part for phase in range(period) if (part := rows[rows % period == phase]).size]
 
+    def set_statistics(self, rows: Ints, statistics: Floats) -> None:
+        for line, entries in zip(self.statistics, statistics, strict=True):  # quicker than 2-D indexing
+            line[rows] = entries
+
     def require(self, holds: bool | np.bool_, trouble: str) -> None:
         if not holds:
             raise InputError(
@@ -96,7 +100,7 @@ class Update:
     def redraw(self, rows: Ints, natural: Floats, rng: np.random.Generator) -> None:
         values = self.draw(rows, natural, rng)
         self.series.values[rows] = values
-        self.series.statistics[:, rows] = self.series.family.statistics(values)
+        self.series.set_statistics(rows, self.series.family.statistics(values))
 
     def draw(self, rows: Ints, natural: Floats, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
@@ -145,7 +149,7 @@ class GaussianUpdate(StatisticUpdate):
 
 
 def values_from(family: Family, statistic: Floats) -> Floats:
-    """A continuous family's values. Those that rounding carries onto the edge of an open support move inside."""
+    """A continuous family's values; any that round onto the edge of an open support move inside it."""
     values = family.from_statistic(statistic)
     for edge, inside in ((0.0, TINY), (1.0, NEARLY_ONE)):
         if not family.contains(np.array([edge]))[0]:
@@ -156,13 +160,13 @@ def values_from(family: Family, statistic: Floats) -> Floats:
 class CountUpdate(Update):
     def redraw(self, rows: Ints, natural: Floats, rng: np.random.Generator) -> None:
         series, precision = self.series, self.series.theta[1]
-        counts, statistic = series.values[rows], series.statistics[0, rows]
+        counts, statistic = series.values[rows], series.statistics[0][rows]
         depth = rng.exponential(2 / precision, rows.size)
-        root = series.family == Count("sqrt")
+        root = isinstance(series.family, Count) and series.family.transform == "sqrt"
         centre, uniform = natural[0] / precision, rng.random(rows.size)
         moves.slice_counts(counts, statistic, centre, depth, uniform, self.overrelaxation, root)
         series.require(counts.max() < MAX_COUNT, "a count passed 2^53")
-        series.values[rows], series.statistics[0, rows] = counts, statistic
+        series.values[rows], series.statistics[0][rows] = counts, statistic
 
 
 class PoissonUpdate(Update):
@@ -184,7 +188,7 @@ class BetaUpdate(StatisticUpdate):
         self.series.require(shapes.min() > 0, "a shape is not positive")
         # Gamma draws in logs, since a small shape puts values closer to 0 or 1 than a float can hold.
         logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
-        self.series.statistics[:, rows] = logs - np.logaddexp(*logs)
+        self.series.set_statistics(rows, logs - np.logaddexp(*logs))
 
 
 class BinomialUpdate(Update):
@@ -200,14 +204,15 @@ class IntervalUpdate(Update):
     def prepare(self) -> list[Ints]:
         family = self.series.family
         assert isinstance(family, Tabulated)
-        self.knots, self.table = np.array(family.points), np.array(family.interaction)
-        self.base = _own_log_weights(self.series, self.knots) + family.base
+        self.knots = np.array(family.points, dtype=float)
+        self.table = np.vstack([_own_log_weights(self.series, self.knots) + family.base, family.interaction])
         return super().prepare()
 
     def _interpolated(self, x: Floats, natural: Floats) -> tuple[Floats, Floats]:
         """The statistics and the log density."""
-        statistics = np.array([np.interp(x, self.knots, row) for row in self.table])
-        return statistics, np.interp(x, self.knots, self.base) + (natural * statistics).sum(axis=0)
+        lines = np.empty((len(self.table), x.size))
+        moves.interpolate(lines, x, self.knots, self.table)
+        return lines[1:], lines[0] + (natural * lines[1:]).sum(axis=0)
 
     def redraw(self, rows: Ints, natural: Floats, rng: np.random.Generator) -> None:
         series, present = self.series, self.series.values[rows]
@@ -217,11 +222,12 @@ class IntervalUpdate(Update):
         while rows.size:
             x = rng.uniform(lower, upper)
             statistics, density = self._interpolated(x, natural)
-            series.values[rows], series.statistics[:, rows] = x, statistics
+            series.values[rows] = x
+            series.set_statistics(rows, statistics)
             lower, upper = np.where(x < present, x, lower), np.where(x < present, upper, x)
-            left = density < level
-            rows, present, level, lower, upper = (part[left] for part in (rows, present, level, lower, upper))
-            natural = natural[:, left]
+            left = np.flatnonzero(density < level)
+            present, level, lower, upper = present[left], level[left], lower[left], upper[left]
+            rows, natural = rows[left], natural.take(left, axis=1)
 
 
 class TableUpdate(Update):
@@ -246,7 +252,7 @@ class TableUpdate(Update):
             self.points = np.arange(series.trials.max() + 1)
             failures = self.points[:, None] - self.points  # a row for each number of trials
             self.base = -gammaln(self.points + 1) - gammaln(np.maximum(failures + 1, 0))
-        self.table = np.ascontiguousarray(series.family.statistics(self.points))
+        self.table = np.ascontiguousarray(series.family.statistics(self.points), dtype=float)
 
     def weights(self, rows: Ints, natural: Floats) -> Floats:
         trials = self.series.trials
@@ -261,8 +267,7 @@ class TableUpdate(Update):
 
     def store(self, rows: Ints, levels: Ints) -> None:
         self.series.values[rows] = self.points[levels]
-        for statistic, entries in zip(self.series.statistics, self.table, strict=True):
-            statistic[rows] = entries[levels]
+        self.series.set_statistics(rows, self.table.take(levels, axis=1))
 
 
 class ChainUpdate(TableUpdate):
@@ -293,8 +298,7 @@ class ChainUpdate(TableUpdate):
 
     def sweep(self, rng: np.random.Generator) -> None:
         (rows,), length = self.sets, self.steps[-1] + 1
-        for statistic, baseline in zip(self.series.statistics, self.table[:, 0], strict=True):
-            statistic[rows] = baseline
+        self.series.set_statistics(rows, self.table[:, 0])
         weights = self.weights(rows, self.series.natural(rows))
         if length > rows.size:
             free, weights = weights, np.zeros((length, self.points.size))
