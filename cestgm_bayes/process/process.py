@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from cestgm_bayes.process.filter_base import Filter
+    from cestgm_bayes.process.operator_base import Operator
     from cestgm_bayes.process.simulation import Executor, Paths, Seed
 
 
@@ -152,13 +153,17 @@ class Process:
         existence.require_existence(self)
         return precision, self.links, finite_array(frequencies, "frequencies").ravel()
 
-    def operator(self, **options: Any) -> Any:
+    def operator(self, **options: Any) -> "Operator":
         """The transfer operator: spectral radius, decay rate, marginals, kernels and mixing."""
-        return import_module("cestgm_bayes.process.operator").build_operator(self, **options)
+        from cestgm_bayes.process.operator import build_operator
 
-    def filter(self, observed: Any, **options: Any) -> Any:
+        return build_operator(self, **options)
+
+    def filter(self, observed: Any, **options: Any) -> "Filter":
         """The distribution of the other series, given the observed ones."""
-        return import_module("cestgm_bayes.process.filter").run_filter(self, observed, **options)
+        from cestgm_bayes.process.filter import run_filter
+
+        return run_filter(self, observed, **options)
 
     def __repr__(self) -> str:
         series = [f"{name}: {self.families[name]}, theta {_short(self.theta[name])}" for name in self.names]
