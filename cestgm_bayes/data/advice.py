@@ -1,5 +1,8 @@
 """Warnings, before sampling, about patterns that the model would mistake for edges."""
 
+import re
+from collections import Counter
+
 import numpy as np
 
 from cestgm_bayes.arrays import Bools, Floats, Ints
@@ -21,6 +24,7 @@ MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
 
 def advise(dataset: Dataset, background: Background, notes: Notes) -> None:
     _warn_of_codes(dataset, notes)
+    _warn_of_spellings(dataset, notes)
     series = np.flatnonzero([not isinstance(family, Categorical) for family in dataset.families])
     if len(series) == 0 or (dataset.lags == 0 and "time" not in dataset.keys):
         return
@@ -91,6 +95,18 @@ def _shows_pattern(dataset: Dataset, residuals: Floats, period: float, backgroun
     return shows
 
 
+def _warn_of_spellings(dataset: Dataset, notes: Notes) -> None:
+    for name, family in zip(dataset.names, dataset.families, strict=True):
+        labels = family.labels if isinstance(family, Levelled) else ()
+        bare = {x: re.sub(r"[\s.,_\x00]", "", x.casefold()) for x in labels if isinstance(x, str)}
+        spellings = Counter(bare.values())
+        if alike := [label for label, core in bare.items() if spellings[core] > 1]:
+            notes.warn(
+                f"Column {name!r} has the separate levels {listed(alike)}, which differ only in case or "
+                "punctuation. If they are one level, spell it one way."
+            )
+
+
 def _warn_of_codes(dataset: Dataset, notes: Notes) -> None:
     """Numbers such as -999, far from all others, that often stand for a missing value."""
     values = dataset.original_values
@@ -104,8 +120,10 @@ def _warn_of_codes(dataset: Dataset, notes: Notes) -> None:
     for series, end in np.argwhere(np.isin(extremes, MISSING_CODES)):
         code, x = extremes[series, end], values[series]
         others = x[(x != code) & ~np.isnan(x)]
-        if np.abs(others - code).min() > np.ptp(others) > 0:
+        plausible = 0 < code < 100 and (x == code).sum() == 1  # a count may reach 99 once
+        if not plausible and np.abs(others - code).min() > np.ptp(others) > 0:
+            rows = rows_text(dataset.labels["row"][x == code])
             notes.warn(
-                f"Column {dataset.names[series]!r} is {code:g} in {rows_text(dataset.labels['row'][x == code])}"
-                ", far from its other values. If that stands for a missing value, leave those cells empty."
+                f"Column {dataset.names[series]!r} is {code:g} in {rows}, far from its other values. "
+                "If that stands for a missing value, leave those cells empty."
             )

@@ -16,7 +16,7 @@ from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.data.designs import add_designs
 from cestgm_bayes.data.formula import read_formula
 from cestgm_bayes.data.grid import Timeline, lay_out
-from cestgm_bayes.data.limits import MIN_ROWS, require_table_fits
+from cestgm_bayes.data.limits import fewest_rows, require_table_fits
 from cestgm_bayes.data.messages import Notes, listed, require_known
 from cestgm_bayes.data.redundancy import refuse_redundant
 from cestgm_bayes.data.residuals import Background
@@ -24,7 +24,7 @@ from cestgm_bayes.data.roles import default_series, find_timeline
 from cestgm_bayes.data.scales import settle_scales
 from cestgm_bayes.data.side_columns import add_inputs, add_trials, require_exposure, trials_column
 from cestgm_bayes.data.table import as_table
-from cestgm_bayes.data.text import mostly_dates, parse_table
+from cestgm_bayes.data.text import holds_dates, parse_table
 from cestgm_bayes.errors import DataWarning, InputError
 from cestgm_bayes.families import Count, Family, Levelled, Poisson, family_from
 
@@ -64,6 +64,10 @@ def build_dataset(
     others = serving | set(table.index_names)
     candidates = chosen if chosen is not None else [name for name in columns if name not in others]
     require_table_fits(len(candidates), len(table.frame))
+    if (rows := len(table.frame)) < fewest_rows(lags):
+        raise InputError(
+            f"There are too few rows: {rows}, where lags={lags} needs at least {fewest_rows(lags)}."
+        )
 
     labelled = [name for name in candidates if _spelled_out(stated.get(name))]
     verbatim = [*labelled, *([keys["subject"]] if "subject" in keys else [])]
@@ -81,9 +85,9 @@ def build_dataset(
     for option in (stated, formulas, exposures):
         option.require_series(names)
 
-    given = [stated.get(name) for name in names]
+    given = [stated.get(name) or (Count() if name in exposures.named else None) for name in names]
     dataset = _on_grid(table.frame[names], given, timeline, lags, ends, notes)
-    dataset, terms = _with_exposures(dataset, table.frame, formulas, exposures)
+    dataset, terms = _with_exposures(dataset, table.frame, formulas, exposures, notes)
     dataset = add_trials(add_inputs(dataset, table.frame, terms, notes), table.frame)
     dataset = add_designs(dataset, terms, notes)
     background = Background(dataset)
@@ -104,21 +108,12 @@ def _spelled_out(family: Family | None) -> bool:
 
 def _needed(frame: pd.DataFrame, names: set[str], with_dates: bool) -> pd.DataFrame:
     """Faults in the other columns are none of the model's business."""
-
-    def dated(name: str, dtype: Any) -> bool:
-        return dtype.kind in "Mm" or isinstance(dtype, pd.PeriodDtype) or mostly_dates(frame[name].head(100))
-
-    return frame[
-        [name for name, dtype in frame.dtypes.items() if name in names or (with_dates and dated(name, dtype))]
-    ]
+    return frame[[name for name in frame if name in names or (with_dates and holds_dates(frame[name]))]]
 
 
 def _on_grid(
     frame: pd.DataFrame, stated: list[Family | None], timeline: Timeline, lags: int, ends: str, notes: Notes
 ) -> Dataset:
-    least = max(MIN_ROWS, 2 * lags + 2)
-    if len(frame) < least:
-        raise InputError(f"There are too few rows: {len(frame)}, where lags={lags} needs at least {least}.")
     numbers = as_numbers(frame)
     cells = (~np.isnan(numbers)).sum(axis=0)
     if not cells.any():
@@ -144,11 +139,12 @@ def _on_grid(
         notes=(),
         **vars(grid),
     )
-    _require_enough(dataset, least)
+    _require_enough(dataset)
     return dataset
 
 
-def _require_enough(dataset: Dataset, least: int) -> None:
+def _require_enough(dataset: Dataset) -> None:
+    least = fewest_rows(dataset.lags)
     names, scored = np.array(dataset.names, dtype=object), dataset.values[:, dataset.scored]
     if (few := (~np.isnan(scored)).sum(axis=1) < least).any():
         raise InputError(
@@ -169,7 +165,11 @@ def _require_enough(dataset: Dataset, least: int) -> None:
 
 
 def _with_exposures(
-    dataset: Dataset, frame: pd.DataFrame, formulas: options.PerSeries[str], exposures: options.PerSeries[str]
+    dataset: Dataset,
+    frame: pd.DataFrame,
+    formulas: options.PerSeries[str],
+    exposures: options.PerSeries[str],
+    notes: Notes,
 ) -> tuple[Dataset, list[str]]:
     """Each series' formula, with the log of its exposure as a further term."""
     families, terms, exposed = list(dataset.families), [], set()
@@ -184,6 +184,10 @@ def _with_exposures(
             families[series] = Count("log") if isinstance(family, Count) else family
             formula = " + ".join(filter(None, [formula, f"log(`{column}`)"]))
             exposed.add(column)
+        elif column and dataset.inferred[series] and isinstance(family, Levelled) and family.labels[0] == 0:
+            notes.warn(
+                f"{name!r} is taken as {family}, with no exposure. If it is a count, state its family."
+            )
         if name in read_formula(formula).every:
             raise InputError(f"Column {name!r} is a covariate of itself. Make it a series or a covariate.")
         terms.append(formula)

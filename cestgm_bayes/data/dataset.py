@@ -20,7 +20,7 @@ class Recipe(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        pairs = zip(self.columns, self.shifts, strict=True)
+        pairs = zip((column.replace("`", "") for column in self.columns), self.shifts, strict=True)
         return tuple(f"{column}[t{shift:+d}]" if shift else column for column, shift in pairs)
 
 

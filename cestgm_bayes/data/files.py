@@ -10,7 +10,7 @@ from collections import Counter
 from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median_high
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -110,10 +110,8 @@ def _excel_lines(content: bytes, source: str, sheet: str | None) -> list[Line]:
     return [Line(number, row) for number, row in enumerate(cells.to_numpy().tolist(), 1)]
 
 
-def _reader(text: str, separator: str, strict: bool = False) -> "csv.Reader":
-    return csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+def _reader(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
 def _find_separator(text: str) -> str:
@@ -159,11 +157,8 @@ def _tabulate(lines: list[Line], source: str, header: bool | None) -> pd.DataFra
     start = next(index for index, line in enumerate(lines) if _spans_table(line, typical))
     if header is False:
         width = len(lines[start].cells)
-        start = next(
-            i
-            for i, line in enumerate(lines)
-            if len(line.cells) == width and any(map(spells_value, line.filled)) or i == start
-        )
+        sparse = (i for i in range(start) if len(lines[i].cells) == width and _is_data(lines[i]))
+        start = next(sparse, start)  # first rows with missing cells are no title
         names, body = [f"x{index}" for index in range(width)], lines[start:]
     else:
         if header is None:
@@ -190,10 +185,14 @@ def _spans_table(line: Line, typical: int) -> bool:
     return size >= typical or (size == typical - 1 and size >= (2 if not line.cells[0].strip() else 3))
 
 
+def _is_data(line: Line) -> bool:
+    return 2 * sum(map(spells_value, line.filled)) > len(line.filled)
+
+
 def _require_names(line: Line, source: str) -> None:
     values = [cell for cell in line.filled if spells_value(cell)]
     numbered = all(map(str.isdecimal, values)) and all(int(a) < int(b) for a, b in pairwise(values))
-    if 2 * len(values) > len(line.filled) and not numbered:
+    if _is_data(line) and not numbered:
         raise InputError(
             f"Line {line.number} of {source} ({listed(line.filled, 4)}) looks like data, not column names. "
             "Add a line of names, or give --no-header; give --header if these are the names."

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,11 @@ from cestgm_bayes.arrays import Floats
 from cestgm_bayes.data.limits import MAX_COVARIATE_COLUMNS
 from cestgm_bayes.errors import InputError
 
-CALENDAR = {"weekday": ("day_of_week", range(7)), "month": ("month", range(1, 13)), "hour": ("hour", range(24))}
+CALENDAR = {
+    "weekday": ("day_of_week", range(7)),
+    "month": ("month", range(1, 13)),
+    "hour": ("hour", range(24)),
+}
 _ELEMENTWISE = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "minimum", "maximum")
 _FUNCTIONS = {
     *("season", "trend", *CALENDAR),
@@ -107,8 +111,13 @@ def functions(positions: Floats, dates: pd.Series | None, span: Floats) -> dict[
         basis = _natural_spline((positions - span[0]) / max(span[1] - span[0], 1.0), df)
         return {str(k + 1): column for k, column in enumerate(basis)}
 
-    calendar = {name: (lambda name=name: calendar_term(name, dates)) for name in CALENDAR}
-    return {"season": season, "trend": trend} | calendar | {name: getattr(np, name) for name in _ELEMENTWISE}
+    calendar: dict[str, Callable[..., Any]] = {name: partial(calendar_term, name, dates) for name in CALENDAR}
+    return {
+        "season": season,
+        "trend": trend,
+        **calendar,
+        **{name: getattr(np, name) for name in _ELEMENTWISE},
+    }
 
 
 def _require_size(what: str, size: Any) -> None:

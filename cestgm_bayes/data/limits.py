@@ -12,6 +12,10 @@ MIN_ROWS = 8  # observed and scored, per series
 WORKING_COPIES = 12  # of the table, while it is checked
 
 
+def fewest_rows(lags: int) -> int:
+    return max(MIN_ROWS, 2 * lags + 2)
+
+
 def require_at_most(size: int, limit: int, what: str, remedy: str) -> None:
     if size > limit:
         raise InputError(f"There are {size:,} {what}; the limit is {limit:,}. {remedy}")

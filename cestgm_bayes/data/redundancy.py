@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from scipy.special import entr
 
 from cestgm_bayes.arrays import Bools, Floats, Ints
@@ -93,13 +93,14 @@ def _refuse_determined(dataset: Dataset, series: Ints, moves: Bools, flat: Bools
 
 
 def _refuse_linear(dataset: Dataset, series: Ints, x: Floats, relation: str) -> None:
-    """On the complete rows of as many series as leave enough of those; otherwise pair by pair."""
+    """On the complete rows of as many series as leave enough of those."""
     if len(series) < 2:
         return
     missing = np.isnan(x)
     order = np.argsort(missing.sum(axis=1), kind="stable")
     complete = ~np.logical_or.accumulate(missing[order], axis=0)
-    size = int((complete.sum(axis=1) >= np.arange(1, len(order) + 1) + SPARE_ROWS).sum())
+    discrete = np.array([dataset.families[a].discrete for a in series[order]])  # their rows repeat
+    size = int((complete.sum(axis=1) >= np.cumsum(1 + 2 * discrete) + SPARE_ROWS).sum())
     if size < 2:
         return
     chosen = np.sort(order[:size])
@@ -107,9 +108,11 @@ def _refuse_linear(dataset: Dataset, series: Ints, x: Floats, relation: str) -> 
     # A few distinct rows can satisfy a relation by chance, so each series must still move often.
     moving = (np.diff(x) != 0).sum(axis=1) >= SPARE_ROWS
     series, z = series[chosen][moving], standardised(x[moving])
-    correlation = z @ z.T / z.shape[1]
-    factor = np.linalg.cholesky(correlation + EXACT / 1000 * np.eye(len(z)))
-    for last in np.flatnonzero(np.diag(factor) ** 2 < EXACT)[:1]:
+    if len(series) < 2:
+        return
+    # The diagonal is the spread that earlier series leave; where the factorisation stops, it is at most 0.
+    factor, _ = lapack.dpotrf(z @ z.T / z.shape[1], lower=True)
+    for last in np.flatnonzero(np.diag(factor) < np.sqrt(EXACT))[:1]:
         weights = np.abs(solve_triangular(factor[:last, :last].T, factor[last, :last]))
         _refuse(dataset, series[last], relation, series[:last][weights > 1e-3 * weights.max()])
 
@@ -119,6 +122,6 @@ def _refuse_explained(dataset: Dataset, series: Ints, background: Background) ->
     left = np.nansum(background.residuals(standardised(dataset.values[series]), series) ** 2, axis=1)
     for a in series[left < EXACT * dataset.values.shape[1]][:1]:
         raise InputError(
-            f"Column {dataset.names[a]!r} follows exactly from its covariates and subjects, so it can have no "
-            "edges. Leave it out of series=, or out of the covariates."
+            f"Column {dataset.names[a]!r} follows exactly from its covariates and subjects, so it can have "
+            "no edges. Leave it out of series=, or out of the covariates."
         )

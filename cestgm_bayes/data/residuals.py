@@ -43,6 +43,7 @@ class Interpolation(NamedTuple):
 
     expected: Floats
     errors: Floats  # scaled to one variance, however many neighbours a cell has
+    precision: Floats  # relative to that of an innovation
 
 
 class Background:
@@ -111,7 +112,7 @@ class Background:
             count[here] += present[there] & self._linked
         precision = 1 + correlation**2 * (count - 1)
         expected = correlation * total / precision
-        return Interpolation(expected, (residuals - expected) * np.sqrt(precision))
+        return Interpolation(expected, (residuals - expected) * np.sqrt(precision), precision)
 
     def non_normality(self, x: Floats, series: Ints) -> Floats:
         """(series,): above 1 where skew or kurtosis is both large and beyond chance.

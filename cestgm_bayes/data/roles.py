@@ -23,6 +23,7 @@ _TIME_NAME = re.compile(
     r"[_ .]?(s|stamp|no|nr|num|number|var|index|point)?|weekday|dow|doy",
     re.IGNORECASE,
 )
+_REMARK_NAME = re.compile(r"(remark|comment|note)s?", re.IGNORECASE)
 STEADY_SHARE = 0.7  # of a counter's steps are the same; the others restart it or skip
 MIN_EVIDENCE = 12  # rows or values, below which a pattern may be chance
 
@@ -69,11 +70,11 @@ def default_series(
 ) -> list[str]:
     """The columns of `frame` that are measurements over time. Those in `kept` are so by the user's word."""
     numbers = as_numbers(frame)[:, timeline.rows]
+    numbers[np.isinf(numbers)] = np.nan  # refused later, if the column is a series
     ordered = np.sort(numbers, axis=1)
     present = (~np.isnan(numbers)).sum(axis=1)
     distinct = (np.diff(ordered) > 0).sum(axis=1) + 1
-    with np.errstate(invalid="ignore"):
-        steps = np.diff(numbers)
+    steps = np.diff(numbers)
     runs = (steps != 0).sum(axis=1) + 1
     whole = ~(numbers > np.floor(numbers)).any(axis=1)
     numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
@@ -82,7 +83,7 @@ def default_series(
     def named(pattern: re.Pattern[str]) -> Bools:
         return np.array([pattern.fullmatch(name) is not None for name in frame.columns], dtype=bool)
 
-    rising = (steps >= 0).sum(axis=1) >= STEADY_SHARE * (present - 1)
+    rising = (steps > 0).sum(axis=1) >= STEADY_SHARE * (np.abs(steps) > 0).sum(axis=1)
     counter = numeric & (_steady(steps) | _shuffled_counter(ordered, distinct) | (named(_TIME_NAME) & rising))
     blocks = whole & (runs == distinct) & (distinct >= 2 + numeric) & (present >= 4 * distinct)
     labels = ~numeric & ((distinct > MAX_LEVELS) | ((distinct > present / 2) & (distinct > MIN_EVIDENCE)))
@@ -93,6 +94,8 @@ def default_series(
     rules = [
         (dated, "dates or times", never, ""),
         (named(_ROW_NAME) & whole, "row numbers", never, ""),
+        (named(_REMARK_NAME) & (~numeric | (present == 0)), "remarks", never, ""),
+        (~numeric & (distinct == 1), "the same text throughout", never, ""),
         (
             named(_ID_NAME) & whole,
             "identifiers",
@@ -118,7 +121,7 @@ def default_series(
             always,
             "If they mark subjects or sessions, pass subject= or segment=.",
         ),
-        (labels, "text with too many different values", always, "If they are numbers, remove the units."),
+        (labels, "text with too many different values", always, "If they are labels, merge the rare ones."),
     ]
     remaining = np.ones(frame.shape[1], dtype=bool)
     optional = np.array([name not in kept for name in frame.columns], dtype=bool)
@@ -140,8 +143,7 @@ def _steady(steps: Floats) -> Bools:
     if steps.shape[1] == 0:
         return np.zeros(len(steps), dtype=bool)
     usual = np.sort(steps, axis=1)[:, steps.shape[1] // 2, None]
-    with np.errstate(invalid="ignore"):
-        same = (np.abs(steps - usual) < 1e-3 * np.abs(usual)).sum(axis=1)
+    same = (np.abs(steps - usual) < 1e-3 * np.abs(usual)).sum(axis=1)
     return (same == steps.shape[1]) | (same >= max(MIN_EVIDENCE, STEADY_SHARE * steps.shape[1]))
 
 
@@ -169,7 +171,7 @@ def _constant_within(numbers: Floats, groups: np.ndarray) -> Bools:
     grouped = numbers[:, order]
     varies = np.fmax.reduceat(grouped, starts, axis=1) > np.fmin.reduceat(grouped, starts, axis=1)
     repeats = (~np.isnan(numbers)).sum(axis=1) - len(starts)
-    return ~varies.any(axis=1) & (repeats >= max(MIN_EVIDENCE, numbers.shape[1] / 3))
+    return ~varies.any(axis=1) & (repeats >= max(MIN_EVIDENCE, STEADY_SHARE * numbers.shape[1]))
 
 
 def _follows_calendar(numbers: Floats, timeline: Timeline) -> Bools:
@@ -177,7 +179,8 @@ def _follows_calendar(numbers: Floats, timeline: Timeline) -> Bools:
     dates = dates_of(timeline.labels, timeline.keys)
     if dates is not None:
         fields = [
-            getattr(dates.dt, field) for field in ("year", "month", "day", "day_of_week", "day_of_year", "hour")
+            getattr(dates.dt, field)
+            for field in ("year", "month", "day", "day_of_week", "day_of_year", "hour")
         ]
         for field in [*fields, dates.dt.isocalendar().week]:
             follows |= _constant_within(numbers, field.to_numpy(dtype=np.int64))

@@ -8,7 +8,7 @@ from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.data.messages import Notes, listed, rows_text
 from cestgm_bayes.data.residuals import Background, row_means, standardised
-from cestgm_bayes.data.scores import fit_scores, plain_scores
+from cestgm_bayes.data.scores import fit_scores
 from cestgm_bayes.data.spikes import pull_in_spikes
 from cestgm_bayes.families import Continuous, Count, Family, Gaussian, Positive, Proportion
 
@@ -42,10 +42,10 @@ def settle_scales(dataset: Dataset, background: Background, notes: Notes) -> Dat
     series, rows = np.nonzero((values != dataset.values) & ~np.isnan(values))
     if len(series):
         table_rows = dataset.labels["row"].to_numpy()[rows]
-        places = [f"{dataset.names[a]!r} in {rows_text(table_rows[series == a])}" for a in np.unique(series)]
+        places = [f"{dataset.names[a]!r} ({rows_text(table_rows[series == a])})" for a in np.unique(series)]
         notes.warn(
-            f"Isolated spikes were pulled in towards their neighbours: {listed(places, MAX_SPIKE_NOTES, False)}. "
-            "To keep a series as it is, state its family."
+            "Isolated spikes were pulled in towards their neighbours: "
+            f"{listed(places, MAX_SPIKE_NOTES, quote=False)}. To keep a series as it is, state its family."
         )
     spikes = np.column_stack([series, rows, dataset.values[series, rows]])
     return replace(dataset, families=tuple(families), values=values, spikes=spikes)
@@ -54,9 +54,9 @@ def settle_scales(dataset: Dataset, background: Background, notes: Notes) -> Dat
 def _count_families(counts: Floats, series: Ints, background: Background) -> list[Family]:
     """The transform whose residuals are more symmetric and more even in variance."""
     misfits = []
-    for t in (np.log1p(counts), np.sqrt(counts)):
+    for t in (np.log1p(counts), np.sqrt(counts + 3 / 8)):  # Anscombe's shift, or zeros would look like skew
         residuals = background.residuals(t, series)
-        expected, errors = background.interpolate(residuals, background.autocorrelation(residuals))
+        expected, errors, _ = background.interpolate(residuals, background.autocorrelation(residuals))
         errors, fitted = standardised(errors), standardised(t - residuals + expected)
         square = errors * errors
         # Each term is a score statistic per row, so they weigh alike.
@@ -72,20 +72,25 @@ def _repair(x: Floats, series: int, background: Background) -> tuple[Family, Flo
     def misfit(z: Floats) -> Floats:
         return background.non_normality(z, np.full(len(z), series))
 
-    candidates = [*scales, plain_scores(x)]
-    z = np.vstack([family.statistics(x) for family in candidates])
-    pulled = pull_in_spikes(z, np.full(len(z), series), background)
-    as_given, as_pulled = misfit(z), misfit(pulled)
-    if as_given[: len(scales)].min() <= 1:
-        return scales[np.argmin(as_given[: len(scales)])], x
+    z = np.vstack([family.statistics(x) for family in scales])
+    as_given = misfit(z)
+    if as_given.min() <= 1:
+        return scales[np.argmin(as_given)], x
 
-    smooth_fits = as_pulled[: len(scales)].min() <= 1
-    best = int(np.argmin(as_pulled[: len(scales)] if smooth_fits else as_pulled))
-    x, moved = x.copy(), (pulled[best] != z[best]) & ~np.isnan(x)
-    x[moved] = candidates[best].from_statistic(pulled[best, moved])
-    if smooth_fits:
-        return scales[best], x
-    # Heavy-tailed steps of a persistent series are beyond any transform; ranks would only distort it.
     scores = fit_scores(x, series, background)
+    z = np.vstack([z, scores.statistics(x)])
+    pulled = pull_in_spikes(z, np.full(len(z), series), background)
+    as_pulled = misfit(pulled)
+    scale_fits = as_pulled[:-1].min() <= 1
+    if not scale_fits and misfit(z[-1:])[0] <= 1:
+        return scores, x
+    best = int(np.argmin(as_pulled[:-1] if scale_fits else as_pulled))
+    x, moved = x.copy(), (pulled[best] != z[best]) & ~np.isnan(x)
+    x[moved] = [*scales, scores][best].from_statistic(pulled[best, moved])
+    if scale_fits:
+        return scales[best], x
+    if moved.any():
+        scores = fit_scores(x, series, background)
+    # The heavy-tailed steps of a random walk are beyond any transform of its values.
     untransformed, transformed = misfit(np.vstack([x, scores.statistics(x)]))
     return (scores if transformed < untransformed else Gaussian()), x

@@ -1,26 +1,30 @@
 """Normal scores given the covariates and subjects."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from cestgm_bayes.arrays import Floats
-from cestgm_bayes.data.residuals import Background, standardised
+from cestgm_bayes.data.limits import WORKING_COPIES, require_memory
+from cestgm_bayes.data.residuals import Background
 from cestgm_bayes.families import Continuous
 
-MAX_KNOTS = 200
-MAX_ROUNDS = 30
-SETTLED = 2e-3  # the largest change of a score in a round
-COMPONENTS = 128  # of the mixture that stands for the fitted means
+MAX_KNOTS = 40
+PRIOR_VALUES = 2.0  # imaginary values per interval that favour the plain scores, to steady the tails
+ROUNDS = 2  # between the map and the lag-1 correlation
+MAX_NEWTON_STEPS = 200
 
 
-def plain_scores(x: Floats) -> Continuous:
+def _plain_scores(x: Floats) -> Continuous:
     """The normal scores of the mid-ranks, at knots evenly spaced in score.
 
     Straight lines between few knots keep small steps in proportion, where raw ranks would add noise to them.
     """
     values, frequency = np.unique(x[~np.isnan(x)], return_counts=True)
     scores = ndtri((np.cumsum(frequency) - frequency / 2) / frequency.sum())
-    targets = np.linspace(scores[0], scores[-1], min(MAX_KNOTS, 4 + int(np.sqrt(frequency.sum()))))
+    size = min(
+        MAX_KNOTS, 4 + 2 * int(np.sqrt(frequency.sum()) / 2)
+    )  # even: a middle knot would have to pick a side
+    targets = np.linspace(scores[0], scores[-1], size)
     knots = np.unique(np.round(np.interp(targets, scores, np.arange(len(scores)))).astype(int))
     return _through(values[knots], scores[knots])
 
@@ -30,27 +34,39 @@ def _through(values: Floats, scores: Floats) -> Continuous:
 
 
 def fit_scores(x: Floats, series: int, background: Background) -> Continuous:
-    """Scores whose residuals are normal. A season or subject means make the scores as a whole a mixture of
-    normals, so each round maps the mid-ranks through the mixture around the fitted means."""
-    plain = plain_scores(x)
-    if background.is_flat(series):
-        return plain
-    knots, index = np.array(plain.values), np.array([series])
-    levels = ndtr(np.array(plain.scores))
-    starts = np.array([plain.scores, knots, *([np.log(knots)] if knots[0] > 0 else [])])
-    misfit = background.non_normality(
-        np.array([np.interp(x, knots, z) for z in starts]), index.repeat(len(starts))
-    )
-    scores = starts[np.argmin(misfit)]
-    for _ in range(MAX_ROUNDS):
-        z = standardised(np.interp(x, knots, scores)[None, :])
-        residuals = background.residuals(z, index)
-        spread = max(float(np.nanstd(residuals)), 0.02)
-        fitted = np.sort((z - residuals)[0, ~np.isnan(x)])
-        means = np.quantile(fitted, (np.arange(COMPONENTS) + 0.5) / COMPONENTS)
-        points = np.linspace(means[0] - 6 * spread, means[-1] + 6 * spread, 2 * COMPONENTS)
-        mixture = ndtr((points[:, None] - means) / spread).mean(axis=1)
-        previous, scores = scores, np.interp(ndtri(levels), ndtri(mixture), points)
-        if np.abs(scores - previous).max() < SETTLED:
+    """The map through the plain scores' knots that is most likely if the scores are a Gaussian AR(1) around
+    their covariates and subjects. Ranks alone would also flatten the season and the slow swings.
+
+    With a rise c_k over the k-th interval, which holds n_k values, the log-likelihood is
+    sum n_k log c_k - c'Ac / 2, where A is the Gram matrix of the innovations of the intervals' ramps.
+    """
+    plain = _plain_scores(x)
+    knots, start = np.array(plain.values), np.diff(np.array(plain.scores))
+    require_memory(8 * WORKING_COPIES * len(knots) * len(x), "finding the normal scores")
+    seen = np.sort(x[~np.isnan(x)])
+    sizes = np.diff(np.searchsorted(seen, knots, "left") + np.searchsorted(seen, knots, "right")) / 2
+    ramps = np.clip((x - knots[:-1, None]) / np.diff(knots)[:, None], 0, 1)
+    residuals = background.residuals(ramps, np.full(len(ramps), series))
+    rises = start
+    for _ in range(ROUNDS):
+        correlation = background.autocorrelation((rises @ residuals)[None, :])
+        neighbourly = background.interpolate(residuals, correlation)
+        weighted = np.nan_to_num(neighbourly.errors * np.sqrt(neighbourly.precision))
+        gram = np.nan_to_num(residuals) @ weighted.T
+        gram *= sizes.sum() / (rises @ gram @ rises)
+        rises = _most_likely(gram + np.diag(PRIOR_VALUES / start**2), sizes + PRIOR_VALUES, rises)
+    scores = np.r_[0, np.cumsum(rises)]
+    z = np.interp(seen, knots, scores)
+    return _through(knots, (scores - z.mean()) / z.std())
+
+
+def _most_likely(gram: Floats, sizes: Floats, rises: Floats) -> Floats:
+    """Newton's method. The objective is self-concordant, so this damping keeps every rise positive."""
+    for _ in range(MAX_NEWTON_STEPS):
+        gradient = sizes / rises - gram @ rises
+        step = np.linalg.solve(gram + np.diag(sizes / rises**2), gradient)
+        decrement = np.sqrt(np.abs(gradient @ step) / sizes.min())
+        rises = rises + step / (1 + decrement)
+        if decrement < 1e-6:
             break
-    return _through(knots, scores) if (np.diff(scores) > 0).all() else plain
+    return rises

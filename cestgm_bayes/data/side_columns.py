@@ -54,8 +54,9 @@ def require_exposure(column: pd.Series) -> None:
     numbers = side_numbers(column)
     if (bad := ~np.isnan(numbers) & ~(np.isfinite(numbers) & (numbers > 0))).any():
         raise InputError(
-            f"The exposure {column.name!r} is {listed(column[bad].unique())} in {rows_text(column.index[bad])}"
-            ". It must be above 0: where nothing was at risk, leave the exposure and the count empty."
+            f"The exposure {column.name!r} is {listed(column[bad].unique())} in "
+            f"{rows_text(column.index[bad])}. It must be above 0: where nothing was at risk, leave the "
+            "exposure and the count empty."
         )
 
 

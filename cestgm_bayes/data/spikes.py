@@ -5,8 +5,9 @@ import numpy as np
 from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.data.residuals import Background, robust_standardised, row_means
 
-MIN_PERSISTENCE = 0.3  # lag-1 correlation; below it, normal scores deal with outliers
+MIN_PERSISTENCE = 0.15  # lag-1 correlation; below it, normal scores deal with outliers
 FAR = 5.0  # robust standard deviations from what the neighbours suggest
+FAR_AGAIN = 3.5  # the same, in a series that has such a spike
 EXTREME = 2.5  # robust standard deviations from the series' centre
 MAX_SHARE = 0.03  # more spikes than this are the series' nature
 KEPT = 1.0  # standard deviations of a spike that remain, so that it keeps its direction
@@ -18,7 +19,7 @@ def pull_in_spikes(z: Floats, series: Ints, background: Background) -> Floats:
     level = robust_standardised(residuals)
     tamed = np.clip(level, -EXTREME, EXTREME)
     correlation = background.autocorrelation(tamed)
-    errors = background.interpolate(level, correlation).errors
+    expected, errors, _ = background.interpolate(level, correlation)
     distance = robust_standardised(errors)
     before, after = background.neighbours(level)
     side = np.sign(level)
@@ -30,8 +31,9 @@ def pull_in_spikes(z: Floats, series: Ints, background: Background) -> Floats:
         unit = row_means(np.abs(residuals - row_means(residuals))) / row_means(
             np.abs(level - row_means(level))
         )
-    spiked = (side * distance > FAR) & (side * level > EXTREME) & (clearance > FAR / 2 * deviation)
+    spiked = (side * distance > FAR_AGAIN) & (side * level > EXTREME) & (clearance > FAR / 2 * deviation)
+    spiked &= (spiked & (side * distance > FAR)).any(axis=1, keepdims=True)
     rare = spiked.sum(axis=1, keepdims=True) <= np.maximum(1, MAX_SHARE * (~np.isnan(z)).sum(axis=1)[:, None])
     spiked &= rare & (correlation > MIN_PERSISTENCE)
-    target = background.interpolate(level, correlation).expected + KEPT * side * deviation
+    target = expected + KEPT * side * deviation
     return np.where(spiked, z + (target - level) * unit, z)

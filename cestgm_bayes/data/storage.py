@@ -30,7 +30,7 @@ _TABLES = ("labels", "inputs")
 
 
 def to_xarray(dataset: Dataset) -> "xr.Dataset":
-    """Names and settings go in as the bytes of JSON, and tables as those of Arrow, which keeps their types."""
+    """Names and settings go in as bytes of JSON, and tables as bytes of Arrow, which keeps their types."""
     import xarray as xr
 
     settings = {name: getattr(dataset, name) for name in _PLAIN} | {

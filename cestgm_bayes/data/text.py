@@ -56,7 +56,9 @@ def parse_table(
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.PeriodDtype):
             parsed[name] = frame[name].dt.to_timestamp()
-        elif isinstance(dtype, pd.ArrowDtype):
+        elif isinstance(dtype, pd.ArrowDtype) or (
+            isinstance(dtype, pd.CategoricalDtype) and holds_dates(frame[name])
+        ):
             parsed[name] = pd.Series(frame[name].tolist(), index=frame.index, name=name)
         elif is_text(dtype):
             parsed[name] = frame[name].infer_objects()
@@ -82,7 +84,10 @@ def parse_table(
 
 
 def _tidy(column: pd.Series) -> pd.Series:
-    return column.astype("str").str.replace("[\u00a0\u202f\u2009]", " ", regex=True).str.strip()
+    text = column.astype("str")
+    if not text.str.isascii().all():  # hard spaces, full-width digits and decomposed accents
+        text = text.str.normalize("NFKC")
+    return text.str.strip()
 
 
 def _cells(text: pd.Series) -> pd.Series:
@@ -123,10 +128,11 @@ def _choose_mark(cells: pd.Series, fitting: str, usual: str | None, stated: str 
 
 def _numbers(cells: pd.Series, decimal: str) -> pd.Series:
     digits = _bare(cells).str.replace(f"[{',' if decimal == '.' else '.'} '’]", "", regex=True)
-    if len(cells) and cells.str.fullmatch(r"-?\d{1,18}").all():
+    percent = cells.str.endswith("%")
+    if len(cells) and not percent.any() and digits.str.fullmatch(r"-?\d{1,18}").all():
         return digits.astype(np.int64)
     numbers = digits.str.replace(",", ".").astype(float)
-    return numbers.mask(cells.str.endswith("%"), numbers / 100)
+    return numbers.mask(percent, numbers / 100)
 
 
 def _other_than_numbers(cells: pd.Series, text: pd.Series, dayfirst: bool | None) -> pd.Series:
@@ -146,6 +152,10 @@ def _dates(cells: pd.Series, dayfirst: bool | None) -> pd.Series:
     if cells.str.fullmatch(_WEEK).all():
         weeks = cells.str.replace("-", "").str.upper() + "1"
         dates = pd.to_datetime(weeks, format="%GW%V%u", errors="coerce")
+    elif cells.str.contains("q").all():
+        dates = pd.to_datetime(
+            cells.str[:4] + "-" + (3 * cells.str[-1].astype(int) - 2).astype(str), format="%Y-%m"
+        )
     else:
         spelled = _month_first(cells, dayfirst).str.upper()
         # Jan-24 is a month; dateutil would take it for the 24th.
@@ -187,8 +197,13 @@ def _quote(cells: pd.Series) -> str:
     return f"Column {cells.name!r} has {listed(cells.unique(), 3)} in {rows_text(cells.index)}"
 
 
-def mostly_dates(column: pd.Series) -> bool:
-    return is_text(column.dtype) and bool(_cells(_tidy(column)).str.fullmatch(_DATE).mean() > 0.5)
+def holds_dates(column: pd.Series) -> bool:
+    """Whether the column has a type of time, or starts with text that is mostly dates."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.categories.to_series()
+    if not is_text(column.dtype):
+        return column.dtype.kind in "Mm" or isinstance(column.dtype, pd.PeriodDtype)
+    return bool(_cells(_tidy(column.dropna().head(100))).str.fullmatch(_DATE).mean() > 0.5)
 
 
 def spells_value(cell: str) -> bool:
@@ -204,6 +219,11 @@ def refuse_stray_text(
         return
     cells = _cells(_tidy(column))
     numbers = max((_bare(cells).str.fullmatch(_number_pattern(mark)) for mark in ".,"), key=np.sum)
+    units = cells.str.extract(r"^[-+]?\d[\d.,]* ?([^\d.,]+)$")[0]
+    if units.notna().all() and units.nunique() == 1:
+        raise InputError(
+            f"{_quote(column[cells.index])}: numbers with a unit. Remove the unit. {otherwise}".strip()
+        )
     for kind, fits, share in (
         ("numbers", numbers, STRAY_SHARE),
         ("dates", cells.str.fullmatch(_DATE), 0.5),
