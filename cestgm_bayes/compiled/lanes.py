@@ -1,0 +1,206 @@
+"""Eight float64 values computed as one, for loops that numba does not vectorise by itself.
+
+LLVM maps the type onto whatever vector registers the machine has. `load` and `store` index a
+C-contiguous array as if it were flat, and check no bounds.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+EXP_FLOOR = -600.0
+_REALS = ir.VectorType(ir.DoubleType(), LANES)
+_BITS = ir.VectorType(ir.IntType(64), LANES)
+_INDEX = ir.IntType(32)
+_FLAGS = ("contract",)  # numba adds its own flags, reordering included, to instructions that have none
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """An array that starts on a cache line, so that no load or store of lanes straddles two."""
+    buffer = np.zeros(size + LANES)
+    start = -buffer.ctypes.data // buffer.itemsize % LANES
+    return buffer[start : start + size]
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_lanes = _Lanes()
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _REALS)
+
+
+def _constant(value: float, kind: Any = _REALS) -> Any:
+    return ir.Constant(kind, [value] * LANES)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _lanes:
+        return value
+    first = builder.insert_element(
+        _REALS(ir.Undefined), context.cast(builder, value, kind, types.float64), _INDEX(0)
+    )
+    return builder.shuffle_vector(first, first, _constant(0, ir.VectorType(_INDEX, LANES)))
+
+
+def _unary(emit: Any, result: Any = _lanes) -> Any:
+    def typed(_: Any, x: Any) -> Any:
+        return result(x), lambda context, builder, _, args: emit(
+            builder, _spread(context, builder, args[0], x)
+        )
+
+    return intrinsic(typed)
+
+
+def _binary(emit: Any) -> Any:
+    def typed(_: Any, x: Any, y: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            return emit(builder, _spread(context, builder, args[0], x), _spread(context, builder, args[1], y))
+
+        return _lanes(x, y), build
+
+    return intrinsic(typed)
+
+
+def _overload_operator(instruction: str, *operators: Any) -> None:
+    apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FLAGS))
+    for python_operator in operators:
+        overload(python_operator, inline="always", strict=False)(
+            lambda x, y: (lambda x, y: apply(x, y)) if _lanes in (x, y) else None
+        )
+
+
+_overload_operator("fadd", operator.add, operator.iadd)
+_overload_operator("fsub", operator.sub, operator.isub)
+_overload_operator("fmul", operator.mul, operator.imul)
+_overload_operator("fdiv", operator.truediv)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _REALS.as_pointer())
+
+
+@intrinsic
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=8)
+
+    return _lanes(array, types.int64), build
+
+
+@intrinsic
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        builder.store(
+            _spread(context, builder, args[2], value), _address(context, builder, array, *args[:2]), 8
+        )
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, value), build
+
+
+@intrinsic
+def _item(_: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
+
+    return array.dtype(array, types.int64), build
+
+
+@intrinsic
+def _gather(_: Any, array: Any, index: Any, stride: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        result = _REALS(ir.Undefined)
+        for lane in range(LANES):
+            at = builder.add(args[1], builder.mul(args[2], cgutils.intp_t(lane)))
+            result = builder.insert_element(result, builder.load(builder.gep(data, [at])), _INDEX(lane))
+        return result
+
+    return _lanes(array, types.int64, types.int64), build
+
+
+@intrinsic
+def _scatter(_: Any, array: Any, index: Any, stride: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        for lane in range(LANES):
+            at = builder.add(args[1], builder.mul(args[2], cgutils.intp_t(lane)))
+            builder.store(builder.extract_element(args[3], _INDEX(lane)), builder.gep(data, [at]))
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, types.int64, _lanes), build
+
+
+def _emit_maximum(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", x, y), y, x)
+
+
+def _emit_total(builder: Any, x: Any) -> Any:
+    for shift in (4, 2, 1):
+        partner = ir.Constant(ir.VectorType(_INDEX, LANES), [lane ^ shift for lane in range(LANES)])
+        x = builder.fadd(x, builder.shuffle_vector(x, x, partner))
+    return builder.extract_element(x, _INDEX(0))
+
+
+def _horner(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    value = _constant(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        value = builder.fadd(builder.fmul(value, x, flags=_FLAGS), _constant(coefficient), flags=_FLAGS)
+    return value
+
+
+def _emit_exp(builder: Any, x: Any) -> Any:
+    """2^k · exp(r) with |r| <= log(2) / 2. Adding 1.5 · 2^52 leaves the integer k in the low bits."""
+    x = _emit_maximum(builder, x, _constant(EXP_FLOOR))
+    rounder = _constant(1.5 * 2.0**52)
+    shifted = builder.fadd(builder.fmul(x, _constant(1 / math.log(2)), flags=_FLAGS), rounder, flags=_FLAGS)
+    whole = builder.fsub(shifted, rounder, flags=_FLAGS)
+    rest = builder.fsub(x, builder.fmul(whole, _constant(math.log(2)), flags=_FLAGS), flags=_FLAGS)
+    exponent = builder.shl(
+        builder.add(builder.bitcast(shifted, _BITS), _constant(1023, _BITS)), _constant(52, _BITS)
+    )
+    series = _horner(builder, rest, [1 / math.factorial(power) for power in range(12)])
+    return builder.fmul(series, builder.bitcast(exponent, _REALS))
+
+
+def _emit_log(builder: Any, x: Any) -> Any:
+    """x = 2^k · m with m within a factor sqrt(2) of 1, and log m = 2 artanh((m - 1) / (m + 1))."""
+    bits = builder.bitcast(x, _BITS)
+    root_half = builder.bitcast(_constant(math.sqrt(0.5)), _BITS)
+    power = builder.ashr(builder.sub(bits, root_half), _constant(52, _BITS))
+    mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, _constant(52, _BITS))), _REALS)
+    ratio = builder.fdiv(builder.fsub(mantissa, _constant(1.0)), builder.fadd(mantissa, _constant(1.0)))
+    series = _horner(builder, builder.fmul(ratio, ratio), [2 / odd for odd in range(1, 19, 2)])
+    whole = builder.sitofp(builder.trunc(power, ir.VectorType(_INDEX, LANES)), _REALS)
+    value = builder.fadd(builder.fmul(ratio, series), builder.fmul(whole, _constant(math.log(2))))
+    normal = builder.and_(
+        builder.fcmp_ordered(">", x, _constant(1e-307)), builder.fcmp_ordered("<", x, _constant(math.inf))
+    )
+    return builder.select(normal, value, _constant(math.nan))
+
+
+load: Any = _load  # load(array, index)
+store: Any = _store  # store(array, index, lanes or a number)
+item: Any = _item  # item(array, index): one number, with no test for a negative index
+gather: Any = _gather  # gather(array, index, stride)
+scatter: Any = _scatter  # scatter(array, index, stride, lanes)
+spread: Any = _unary(lambda _, x: x)  # a number in every lane
+maximum: Any = _binary(_emit_maximum)
+total: Any = _unary(_emit_total, types.float64)
+exp: Any = _unary(_emit_exp)  # for arguments up to 700; those below EXP_FLOOR count as EXP_FLOOR
+log: Any = _unary(_emit_log)  # NaN unless the argument is a positive, normal number

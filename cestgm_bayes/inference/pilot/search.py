@@ -1,0 +1,176 @@
+"""A quick fit with the clear edges. All choices are made for all pairs at once, so column order has no say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.inference.encoding import Encoding
+from cestgm_bayes.inference.layout import Layout
+from cestgm_bayes.inference.pilot.linearise import STEP
+from cestgm_bayes.inference.pilot.newton import Penalty, climb
+from cestgm_bayes.inference.pilot.slab import slab_of
+from cestgm_bayes.inference.pilot.spectra import Spectra, screen
+from cestgm_bayes.inference.point import evaluate, make_point, relink, residuals
+from cestgm_bayes.inference.prior import EdgePrior, SpikeAndSlab
+from cestgm_bayes.inference.sampler.missing import Gaps, redraw_gaps
+from cestgm_bayes.inference.sampler.subjects import by_subject, recentre, variance_posterior
+from cestgm_bayes.inference.scales import precision_row
+from cestgm_bayes.inference.terms.records import NORMAL
+
+MOST_ROUNDS = 10
+CLEAR, NOTABLE = 2.0, -2.0  # posterior log odds from the screen
+ROUGH, FINE = 3.0, 0.2  # Newton tolerances, in units of log density
+NEAR_BUDGET, FEWEST_NEAR, MOST_NEAR = 420, 4, 40  # pairs over all nodes, and a node's own
+NEAR_COEFFICIENTS = 600  # at most, for a node
+ALIKE = 0.6  # the correlation from which one series can stand in for another
+IMPUTATIONS = 10
+
+
+def _ranks(layout: Layout, score: Floats, most: Ints) -> tuple[Bools, Bools]:
+    """Whether each pair is among the `most` best of its first node, and of its second."""
+    ordered = -np.sort(-layout.square(score, -np.inf), axis=1)
+    bar = ordered[np.arange(layout.nodes), np.minimum(most, layout.nodes) - 1]
+    return score >= bar[layout.first], score >= bar[layout.second]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    evidence: Floats  # (pair,) rough log Bayes factors; inf for the clear edges
+    near: Ints
+    notable: Bools
+
+
+class Pilot:
+    def __init__(self, encoding: Encoding, prior: SpikeAndSlab, edges: EdgePrior) -> None:
+        self.encoding, self.prior, self.log_odds = encoding, prior, edges.mean_log_odds
+        self.layout = layout = encoding.layout
+        terms, subjects = encoding.terms, len(encoding.dataset.subjects)
+        effects = np.zeros((layout.statistic_start[-1], subjects))
+        self.point = make_point(
+            terms, encoding.completion.copy(), np.zeros(layout.size), np.zeros(layout.pairs, bool), effects
+        )
+        self.gaps, self.rng = Gaps.of(encoding), np.random.default_rng(0)
+        self.weight = np.full(layout.nodes, 0.5)
+        self.subject_information, self.subject_mean = effects.copy(), effects.copy()
+        self.subject_variance = np.ones(layout.nodes)
+        self.own_precision = np.zeros(layout.own_size)
+        # Gaussian nodes start as AR(1).
+        nodes = np.flatnonzero(terms.kind == NORMAL)
+        rows = self.point.deviation[layout.statistic_start[nodes]] * terms.scored
+        slope = (
+            np.vecdot(rows[:, 1:], rows[:, :-1])
+            / np.maximum(np.vecdot(rows, rows), 1e-300)
+            * (layout.lags > 0)
+        )
+        self.point.x[layout.group_start[nodes] + 1] = (1 - slope) / (1 + slope)
+        if layout.lags:
+            self.point.x[layout.group_start[nodes] + 2] = slope / (1 - slope**2)
+        evaluate(self.point)
+        self.residual = Spectra.of(residuals(self.point), terms)
+
+    def _set_own_prior(self) -> None:
+        """Wide normals; a sharp node's parameters are large, so its priors widen with its precision."""
+        layout, x = self.layout, self.point.x
+        sd = np.array([coding.prior_sd for coding in self.encoding.codings])
+        for node in np.flatnonzero(self.point.terms.quadratic):
+            sd[node] *= max(1.0, x[layout.group(node)] @ precision_row(layout, node))
+            # Partial pooling concerns the subject's level, part of which is in the centre.
+            levels = self.encoding.codings[node].scale @ self.encoding.centres[node].subjects
+            self.subject_mean[layout.statistics_of(node)] = -x[layout.group_start[node] + 1] * levels
+        self.own_precision = (
+            np.repeat(np.tile(sd, 2), np.diff(layout.group_start[: 2 * layout.nodes + 1])) ** -2.0
+        )
+        # A flat intercept is a flat prior on the smallest rate or shape, whatever edges there are.
+        floored = np.isfinite(self.point.terms.floor)[layout.statistic_node]
+        self.own_precision[layout.intercepts()[floored]] *= 1e-6
+
+    def penalty(self, pairs: Ints) -> Penalty:
+        slab = slab_of(self.encoding, self.residual, self.prior, pairs)
+        return Penalty.of(self.layout, pairs, self.own_precision, slab.precision, self.prior.df)
+
+    def _fit_subjects(self) -> None:
+        """One Newton step for each effect, and one EM step for their variances."""
+        point, layout = self.point, self.layout
+        node, intercepts = layout.statistic_node, layout.intercepts()
+        gradient = by_subject(point, residuals(point))
+        for within in range(layout.statistic_count.max()):
+            chosen = np.arange(len(node)) - layout.statistic_start[node] == within
+            point.x[intercepts[chosen]] += STEP
+            evaluate(point)
+            point.x[intercepts[chosen]] -= STEP
+            change = (gradient - by_subject(point, residuals(point))) / STEP
+            self.subject_information[chosen] = np.maximum(change[chosen], 0.0)
+        variance, weight = self.subject_variance[node, None], self.weight[node, None]
+        precision = weight * self.subject_information + 1 / variance
+        step = (weight * gradient - (point.effects - self.subject_mean) / variance) / precision
+        old = point.effects.copy()
+        point.effects[:] += np.clip(step, -1.0, 1.0)
+        broken = ~np.isfinite(evaluate(point))[node]
+        point.effects[broken] = old[broken]
+        shape, scale = variance_posterior(point, self.subject_mean, 1 / precision)
+        self.subject_variance = scale / shape
+        recentre(point, self.subject_mean, self.own_precision, self.subject_variance[node], 0.0)
+        evaluate(point)
+
+    def _complete(self) -> None:
+        """Redraw the missing cells, unless that makes a term impossible."""
+        point = self.point
+        kept = [(array, array.copy()) for array in (point.deviation, point.state, point.state_count)]
+        for _ in range(IMPUTATIONS):
+            redraw_gaps(point, self.rng, self.gaps)
+        if not np.isfinite(evaluate(point)).all():
+            for array, old in kept:
+                array[:] = old
+            evaluate(point)
+
+    def fit(self, added: Bools, tolerance: float, passes: int = 1) -> None:
+        self.point.on[added] = True
+        relink(self.point)
+        for _ in range(passes):
+            self._set_own_prior()
+            for _ in range(2 if self.point.effects.size else 0):
+                self._fit_subjects()
+            climb(self.point, self.penalty(np.flatnonzero(self.point.on)), self.weight, tolerance)
+            self.residual = Spectra.of(residuals(self.point), self.point.terms)
+            if len(self.gaps.row) and tolerance == ROUGH:
+                self._complete()
+
+    def search(self) -> Candidates:
+        """Add each node's best clear pair and refit, until none is left."""
+        layout, on = self.layout, self.point.on
+        latent = bool(len(self.gaps.row) or self.point.effects.size)
+        self.fit(self.log_odds == np.inf, ROUGH, passes=1 + 2 * latent)
+        for done in range(MOST_ROUNDS + 1):
+            plain, robust = screen(self.residual, self.point.terms, self.prior.scale)
+            odds = np.where(on, -np.inf, robust + self.log_odds)
+            added = np.logical_or(*_ranks(layout, odds, np.ones(layout.nodes, dtype=np.int64))) & (
+                odds > CLEAR
+            )
+            if done == MOST_ROUNDS or not added.any():
+                break
+            self.fit(added, ROUGH)
+        if latent:
+            self.fit(on, ROUGH, passes=2)
+        return self._candidates(plain)
+
+    def _candidates(self, evidence: Floats) -> Candidates:
+        layout, on = self.layout, self.point.on
+        allowed = self.log_odds > -np.inf
+        evidence = np.where(on, np.inf, np.where(allowed, evidence, -np.inf))
+        notable = on | (np.where(allowed, evidence, 0.0) + self.log_odds > NOTABLE)
+        rows = self.point.deviation[layout.statistic_start[:-1]]
+        rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        single = layout.statistic_count == 1
+        alike = (np.abs(rows @ rows.T) > ALIKE) & single & single[:, None]
+        reach = sparse.csr_array(layout.square(notable)) @ sparse.csr_array(alike)
+        stand_in = (reach + reach.T).toarray()[layout.first, layout.second]
+        room = np.maximum(
+            NEAR_COEFFICIENTS * (layout.nodes - 1) // layout.square(layout.block_size).sum(axis=1), 2
+        )
+        usual = np.minimum(room, max(FEWEST_NEAR, NEAR_BUDGET // layout.nodes))
+        wanted = np.logical_or(*_ranks(layout, evidence, usual)) | stand_in | notable | (evidence > 0)
+        urgency = np.where(wanted, np.maximum(evidence, np.where(stand_in, 0.0, -np.inf)), -np.inf)
+        near = on | (wanted & allowed & np.logical_and(*_ranks(layout, urgency, np.minimum(room, MOST_NEAR))))
+        return Candidates(evidence, np.flatnonzero(near), notable & near)

@@ -1,0 +1,53 @@
+"""The signs that existence demands: refuse data that clearly break them, and start inside them."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.families import Constrained
+from cestgm_bayes.inference.matrices import inverse_root
+from cestgm_bayes.inference.pilot.sandwich import Sandwich
+from cestgm_bayes.inference.point import violations
+from cestgm_bayes.inference.terms.records import Point
+
+FALSE_REFUSALS = 1e-3  # at most, over all blocks, when the data come from the model
+
+
+def refuse_forbidden_signs(sandwich: Sandwich) -> None:
+    """The pilot is fitted free of signs; its distance from the allowed ones is tested block by block."""
+    pilot = sandwich.pilot
+    layout, sign, dataset = pilot.layout, pilot.encoding.sign, pilot.encoding.dataset
+    if not sign.any():
+        return
+    from scipy.optimize import nnls
+
+    # Own lags stand in one term only, so their weight understates their evidence.
+    suspects = [((node,), layout.core_parts(node)[2].ravel(), 2.0) for node in range(layout.nodes)]
+    suspects += [
+        ((layout.first[pair], layout.second[pair]), layout.block_positions(np.array([pair])), 1.0)
+        for pair in sandwich.pairs
+    ]
+    complaints, culprits = [], {}
+    for nodes, positions, factor in suspects:
+        if not sign[positions].any():
+            continue
+        whitener = inverse_root(sandwich.covariance(positions))
+        distance = nnls(whitener * sign[positions], whitener @ pilot.point.x[positions])[1]
+        if factor * distance**2 > chdtri(len(positions), FALSE_REFUSALS / (layout.nodes + layout.pairs)):
+            names = [repr(dataset.names[node]) for node in nodes]
+            complaints.append(" with ".join(names) if len(nodes) == 2 else f"{names[0]} with its own past")
+            for node in nodes:
+                if isinstance(family := dataset.families[node], Constrained):
+                    culprits[dataset.names[node]] = family.sign_free
+    if complaints:
+        raise InputError(
+            f"The data clearly show a sign of dependence that the stated families forbid: {'; '.join(complaints[:10])}. "
+            f"No such process exists, so the fit would miss it. Use sign-free families: families={culprits}."
+        )
+
+
+def make_feasible(point: Point, sign: np.ndarray) -> None:
+    """Mirror forbidden values to just inside, and raise intercepts until rates and shapes clear their floors."""
+    point.x[sign * point.x < 0] *= -0.01
+    shortfall = violations(point)
+    point.x[point.terms.layout.intercepts()] += np.where(shortfall >= 0, 1.05 * shortfall + 0.01, 0.0)

@@ -1,0 +1,1 @@
+"""The compiled sampler: Metropolis-Hastings moves from Gaussian approximations, and their schedule."""

@@ -1,0 +1,47 @@
+"""Making a `Chain` from Python."""
+
+import numpy as np
+
+from cestgm_bayes.arrays import Floats
+from cestgm_bayes.compiled.lanes import LANES, aligned_zeros
+from cestgm_bayes.inference.sampler.records import Chain, Guide
+from cestgm_bayes.inference.target import Target
+from cestgm_bayes.inference.terms.records import Point
+
+LEVELS = 12
+
+
+def make_chain(
+    point: Point, target: Target, guide: Guide, tally: Floats | None = None, log_step: Floats | None = None
+) -> Chain:
+    """Its schedule starts empty."""
+    layout = point.terms.layout
+    size = guide.move_size + 4 * int(np.diff(layout.group_start).max())
+    stride = -(-size // LANES) * LANES
+    groups, roles, offsets = np.zeros((3, size + 1), dtype=np.int64)
+    touched, marks, cluster, covered = np.zeros((4, layout.nodes + 1), dtype=np.int64)
+    pull, change, saved, values = np.zeros((4, size))
+    return Chain(
+        point=point,
+        target=target,
+        guide=guide,
+        log_odds=target.log_odds.copy(),
+        learned_on=np.array([np.count_nonzero(point.on & target.learned)]),
+        learned_count=int(np.count_nonzero(target.learned)),
+        tally=np.zeros((0, 0)) if tally is None else tally,
+        log_step=np.zeros((0, 0)) if log_step is None else log_step,
+        queue=np.zeros(layout.pairs, dtype=np.int64),
+        level_start=np.zeros(LEVELS + 1, dtype=np.int64),
+        groups=groups,
+        roles=roles,
+        offsets=offsets,
+        factor=aligned_zeros(size * stride).reshape(size, stride),
+        pull=pull,
+        change=change,
+        saved=saved,
+        values=values,
+        touched=touched,
+        marks=marks,
+        cluster=cluster,
+        covered=covered,
+    )

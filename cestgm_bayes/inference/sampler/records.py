@@ -1,0 +1,63 @@
+"""What the moves read and write."""
+
+from dataclasses import dataclass
+
+from cestgm_bayes.arrays import F1, F2, I1, I2
+from cestgm_bayes.compiled.record import Record
+from cestgm_bayes.inference.target import Target
+from cestgm_bayes.inference.terms.records import Point
+
+# A group's part in a move: it follows the others, gets a new value, or is set to zero.
+SHIFT, DRAW, CLEAR = range(3)
+# Kinds of refreshing move, each with its own step size at each node.
+CLUSTER, OWN, SOLO = range(3)
+# Columns of `Chain.tally`: the probability of being on and off after each visit, the same over its
+# prior probability, and the sum and number of acceptance probabilities of births and of deaths.
+ON, OFF, ON_EVIDENCE, OFF_EVIDENCE, BIRTH_SUM, BIRTHS, DEATH_SUM, DEATHS = range(8)
+
+
+@dataclass(frozen=True, eq=False)
+class Guide(Record):
+    """Curvature at the pilot fit, weights included. It shapes proposals and never alters the target.
+
+    Each node has the exact information of its term over its own parameters and its *near* pairs, those
+    with any chance of being edges. Other pairs have an approximation for their own block alone.
+    """
+
+    information: F1  # the nodes' matrices
+    information_start: I1
+    local_size: I1  # (node,)
+    slot: I2  # (pair, 2) a near pair's first row in the matrices of its two nodes, else -1
+    curvature: F1  # each block's own matrix, laid out like the slab
+    tension: F1  # (pair,) how much of the slab's precision to add to it
+    coupled_start: I1  # (pair + 1,) into `coupled`
+    coupled: I1  # groups whose values depend on the block's, strongest first
+    rivals: I1  # (pair,) how many of those depend on it so strongly that they may replace it
+    move_size: int  # the most parameters to gather in one move
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Record):
+    point: Point
+    target: Target
+    guide: Guide
+    log_odds: F1  # (pair,) the target's, unless another step samples them
+    learned_on: I1  # (1,) how many of the learned pairs are on
+    learned_count: int
+    tally: F2  # (pair, 8)
+    log_step: F2  # (kind of move, node)
+    queue: I1  # the free pairs, by level; level k is visited every 2^k sweeps
+    level_start: I1
+    # The move in hand.
+    groups: I1
+    roles: I1
+    offsets: I1  # (group + 1,) into the vectors below
+    factor: F2  # the transposed Cholesky factor of its curvature
+    pull: F1  # its gradient, whitened by that factor
+    change: F1
+    saved: F1
+    values: F1
+    touched: I1  # its nodes
+    marks: I1  # (node,)
+    cluster: I1
+    covered: I1  # (node,)

@@ -1,0 +1,159 @@
+"""Moves that change the graph: a block enters, leaves, or replaces another, with its values."""
+
+import math
+
+import numpy as np
+
+from cestgm_bayes.compiled.jit import inner
+from cestgm_bayes.inference.sampler.proposal import log_bayes_factor, propose
+from cestgm_bayes.inference.sampler.records import (
+    BIRTH_SUM,
+    CLEAR,
+    DEATH_SUM,
+    DRAW,
+    OFF,
+    OFF_EVIDENCE,
+    ON,
+    ON_EVIDENCE,
+    SHIFT,
+    Chain,
+)
+from cestgm_bayes.inference.sampler.system import append, set_factor, set_pull, size_of
+from cestgm_bayes.inference.sampler.trial import attempt, take_back
+
+LARGEST_LOG_ODDS = 680.0  # keeps every tally, and so every Bayes factor, finite
+
+
+@inner
+def _log_sigmoid(x: float) -> float:
+    return min(x, 0.0) - math.log1p(math.exp(-abs(x)))
+
+
+@inner
+def prior_log_odds(chain: Chain, pair: int, other: int) -> float:
+    """Given all indicators but those of `pair` and `other`; a learned probability is integrated out."""
+    target, on = chain.target, chain.point.on
+    if not target.learned[pair]:
+        return chain.log_odds[pair]
+    rest_on = chain.learned_on[0] - int(on[pair]) - int(other >= 0 and on[other] and target.learned[other])
+    return math.log((target.beta[0] + rest_on) / (target.beta[1] + chain.learned_count - 1 - rest_on))
+
+
+@inner
+def add_follower(chain: Chain, count: int, group: int, entering: int, leaving: int) -> int:
+    layout = chain.point.terms.layout
+    pair = group - 2 * layout.nodes
+    if pair >= 0 and (pair == entering or pair == leaving or not chain.point.on[pair]):
+        return count
+    for place in range(count):
+        if chain.groups[place] == group:
+            return count
+    if chain.offsets[count] + size_of(layout, group) > chain.guide.move_size:
+        return count
+    return append(chain, count, group, np.int64(SHIFT))
+
+
+@inner
+def _add_followers(chain: Chain, entering: int, leaving: int) -> int:
+    """The groups coupled to the two blocks, and the cores coupled to those; the same for the move back."""
+    guide, layout, count = chain.guide, chain.point.terms.layout, 0
+    for pair in (max(entering, leaving), min(entering, leaving)):
+        for index in range(guide.coupled_start[pair], guide.coupled_start[pair + 1] if pair >= 0 else 0):
+            count = add_follower(chain, count, guide.coupled[index], entering, leaving)
+    for place in range(count):
+        pair = chain.groups[place] - 2 * layout.nodes
+        if pair >= 0:
+            for index in range(guide.coupled_start[pair], guide.coupled_start[pair + 1]):
+                if guide.coupled[index] < layout.nodes:
+                    count = add_follower(chain, count, guide.coupled[index], entering, leaving)
+    return count
+
+
+@inner
+def _add_blocks(chain: Chain, count: int, entering: int, leaving: int) -> int:
+    blocks = 2 * chain.point.terms.layout.nodes
+    if entering >= 0:
+        count = append(chain, count, blocks + entering, np.int64(DRAW))
+    if leaving >= 0:
+        count = append(chain, count, blocks + leaving, np.int64(CLEAR))
+    return count
+
+
+@inner
+def _turn_round(chain: Chain, followers: int, count: int) -> None:
+    """Make the move in hand its own reverse; two blocks trade places, so that the entering one is first."""
+    if count == followers + 1:
+        chain.roles[followers] = DRAW + CLEAR - chain.roles[followers]
+        return
+    blocks = 2 * chain.point.terms.layout.nodes
+    _add_blocks(chain, followers, chain.groups[count - 1] - blocks, chain.groups[followers] - blocks)
+    top, end = chain.offsets[followers], chain.offsets[count]
+    moved = end - chain.offsets[followers + 1]
+    for vector in (chain.change, chain.saved):
+        for row in range(top, end):
+            chain.values[row] = vector[row]
+        for row in range(top, end):
+            vector[row] = chain.values[top + (row - top + moved) % (end - top)]
+    set_factor(chain, count)
+
+
+@inner
+def _reverse_and_weigh(chain: Chain, followers: int, count: int, prior: float) -> float:
+    """Turn the move round, and return the approximate log odds that it then has."""
+    gain = prior
+    if count == followers + 2:
+        set_pull(chain, count)
+        gain -= log_bayes_factor(chain, followers, count)
+    _turn_round(chain, followers, count)
+    set_pull(chain, count)
+    gain += log_bayes_factor(chain, followers, count) * (1 if chain.roles[followers] == DRAW else -1)
+    return max(-LARGEST_LOG_ODDS, min(LARGEST_LOG_ODDS, gain))
+
+
+@inner
+def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, heat: float) -> None:
+    """Bring one pair in and take another out; either may be -1.
+
+    The move is proposed with its approximate conditional probability, so most visits evaluate no term.
+    A `heat` above 1 flattens the target, to scatter the starts.
+    """
+    followers = _add_followers(chain, entering, leaving)
+    count = _add_blocks(chain, followers, leaving, entering)  # the reverse, until it is weighed
+    if not set_factor(chain, count):
+        return
+    prior = prior_log_odds(chain, entering, leaving) if entering >= 0 else 0.0
+    prior -= prior_log_odds(chain, leaving, entering) if leaving >= 0 else 0.0
+    gain = _reverse_and_weigh(chain, followers, count, prior)
+    chance = 1 / (1 + math.exp(-gain / heat))
+    acceptance = -1.0
+    if rng.random() < chance:
+        log_ratio = prior - _log_sigmoid(gain) - propose(chain, rng, count, 1.0, np.bool_(True))
+        log_ratio += attempt(chain, count, np.bool_(True))
+        if log_ratio > -np.inf:
+            log_ratio += _log_sigmoid(_reverse_and_weigh(chain, followers, count, -prior))
+            log_ratio += propose(chain, rng, count, 1.0, np.bool_(False))
+        acceptance = math.exp(min(log_ratio / heat, 0.0)) if log_ratio > -np.inf else 0.0
+        if not rng.random() < acceptance:
+            take_back(chain, count, np.bool_(True))
+    if count == followers + 1 and heat == 1.0:
+        _tally(chain, max(entering, leaving), entering >= 0, prior, gain, acceptance)
+
+
+@inner
+def _tally(chain: Chain, pair: int, birth: bool, prior: float, gain: float, acceptance: float) -> None:
+    """Rao-Blackwellise with the chance of moving: that of proposing, times the mean acceptance so far.
+
+    The mean is over proposals made, so the estimate is consistent however rough the approximation is.
+    """
+    tally, at = chain.tally, BIRTH_SUM if birth else DEATH_SUM
+    if acceptance >= 0.0:
+        tally[pair, at] += acceptance
+        tally[pair, at + 1] += 1.0
+    accepted = (1.0 + tally[pair, at]) / (1.0 + tally[pair, at + 1])
+    odds, prior_odds = math.exp(gain), math.exp(prior if birth else -prior)
+    moves, stays = accepted * odds / (1 + odds), (1 + (1 - accepted) * odds) / (1 + odds)
+    on, off = (moves, stays) if birth else (stays, moves)
+    tally[pair, ON] += on
+    tally[pair, OFF] += off
+    tally[pair, ON_EVIDENCE] += on * (1 + 1 / prior_odds)
+    tally[pair, OFF_EVIDENCE] += off * (1 + prior_odds)

@@ -1,0 +1,49 @@
+"""The pseudo-posterior in full: weighted node terms, the slab, and the prior of everything else."""
+
+import math
+from dataclasses import dataclass
+
+from cestgm_bayes.arrays import B1, F1, F2, I1
+from cestgm_bayes.compiled.jit import inner
+from cestgm_bayes.compiled.record import Record
+
+# The prior of the variance of a node's subject effects is inverse gamma.
+SUBJECT_SHAPE, SUBJECT_SCALE = 1.0, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Target(Record):
+    weight: F1  # (node,)
+    own_precision: F1  # of each own parameter's normal prior
+    sign: I1  # (position,) the sign that a parameter must have, or 0
+    df: float
+    matrix_start: I1  # (pair + 1,) into arrays that hold a square matrix for each block
+    slab: F1  # the slab's precision matrices
+    slab_constant: F1  # (pair,) its log density at zero
+    correction: F1  # (pair,) the log of a further factor on the slab
+    log_odds: F1  # (pair,) as in EdgePrior
+    learned: B1
+    beta: F1
+    subject_mean: F2  # (statistic, subject) the prior mean of the subject effects
+
+
+@inner
+def slab_distance(target: Target, pair: int, x: F1, at: int, size: int) -> float:
+    """x' P x for the block x[at : at + size]."""
+    distance, matrix = 0.0, target.matrix_start[pair]
+    for i in range(size):
+        for j in range(size):
+            distance += x[at + i] * target.slab[matrix + i * size + j] * x[at + j]
+    return distance
+
+
+@inner
+def slab_log_density(target: Target, pair: int, distance: float, size: int) -> float:
+    penalty = distance if math.isinf(target.df) else (target.df + size) * math.log1p(distance / target.df)
+    return target.slab_constant[pair] + target.correction[pair] - penalty / 2
+
+
+@inner
+def slab_tension(target: Target, distance: float, size: int) -> float:
+    """The slab's log density has the gradient -tension · P x."""
+    return 1.0 if math.isinf(target.df) else (target.df + size) / (target.df + distance)

@@ -1,0 +1,1 @@
+"""The conditional log-likelihood of one node: (field, own parameters) -> (value, residual, gradient)."""
