@@ -67,9 +67,13 @@ def parse_table(
     for name in texts.keys() & set(verbatim):
         text = texts.pop(name)
         parsed[name] = text.mask(text == "")
+    plain = [name for name, text in texts.items() if decimal != "," and _is_plain_decimal(text)]
+    parsed |= {
+        name: texts.pop(name).replace("", None).astype("float64[pyarrow]").astype(float) for name in plain
+    }
     cells = {name: _cells(text) for name, text in texts.items()}
     marks = {name: _decimal_marks(cells[name]) for name in texts}
-    proven = {fitting for fitting in marks.values() if len(fitting) == 1}
+    proven = {fitting for fitting in marks.values() if len(fitting) == 1} | set("." * len(plain))
     usual = decimal or (proven.pop() if len(proven) == 1 else None)
     for name, text in texts.items():
         if marks[name]:
@@ -81,6 +85,12 @@ def parse_table(
     if not parsed:
         return frame
     return pd.DataFrame({name: parsed.get(name, frame[name]) for name in frame.columns})
+
+
+def _is_plain_decimal(text: pd.Series) -> bool:
+    """The common case, which needs no further checks: numbers whose points cannot separate thousands."""
+    numbers = text.str.fullmatch(r"(?:-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)?")
+    return bool(numbers.all() and text.str.contains(r"\.(?:\d\d?|\d{4,})$").any())
 
 
 def _tidy(column: pd.Series) -> pd.Series:
