@@ -184,7 +184,12 @@ def _with_exposures(
             families[series] = Count("log") if isinstance(family, Count) else family
             formula = " + ".join(filter(None, [formula, f"log(`{column}`)"]))
             exposed.add(column)
-        elif column and dataset.inferred[series] and isinstance(family, Levelled) and family.labels[0] == 0:
+        elif (
+            column
+            and dataset.inferred[series]
+            and isinstance(family, Levelled)
+            and str(family.labels[0]) == "0"
+        ):
             notes.warn(
                 f"{name!r} is taken as {family}, with no exposure. If it is a count, state its family."
             )
