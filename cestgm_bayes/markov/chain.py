@@ -69,7 +69,7 @@ class FiniteChain:
     def simulate(self, length: int, random_seed: Any = None, start: ArrayLike | None = None) -> np.ndarray:
         """A path of state labels. `start` is the law of the first state, or its position."""
         length = checks.whole_number(length, "The length")
-        rng = np.random.default_rng(random_seed)
+        rng = checks.generator(random_seed)
         first = int(rng.choice(len(self), p=self._law(start)))
         rest = recursions.walk(self.transition.cumsum(axis=1), first, rng.random(length - 1))
         return self.states[np.r_[first, rest]]

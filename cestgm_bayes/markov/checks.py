@@ -18,6 +18,15 @@ def whole_number(value: Any, role: str, least: int | None = 1) -> int:
     return int(value)
 
 
+def generator(random_seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_seed)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"random_seed must be a whole number from 0 or a Generator, not {random_seed!r}."
+        ) from None
+
+
 def lag_list(lags: Any) -> list[int]:
     """One lag or several, as a list."""
     return [whole_number(lag, "A lag") for lag in (lags if np.iterable(lags) else [lags])]

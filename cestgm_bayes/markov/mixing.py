@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.markov.spectrum import largest_modulus
 
+SPARSE_COST = 10  # of a sparse product per entry, against a dense one
 UNDERFLOW = 1e-150  # products of smaller numbers are subnormal, and many times slower
 
 
@@ -20,14 +21,21 @@ def mixing_table(lags: Sequence[int], rows: Sequence[Sequence[float]]) -> pd.Dat
 def coefficients(transition: Floats, stationary: Floats, lags: Sequence[int]) -> list[tuple[float, ...]]:
     """(β, ρ, φ) at each lag."""
     visited = stationary > 0
-    stationary = stationary[visited]
+    stationary, transition = stationary[visited], transition[np.ix_(visited, visited)]
+    filled = np.count_nonzero(transition) / transition.size
     # (P - 1π)ⁿ = Pⁿ - 1π, and powers of the difference keep their relative accuracy as they vanish.
-    step = transition[np.ix_(visited, visited)] - stationary
+    step = transition - stationary
     step[np.abs(step) < UNDERFLOW] = 0.0
     found, excess, reached = {}, step, 1
     for lag in sorted(set(lags)):
-        if lag > reached:
-            excess, reached = excess @ np.linalg.matrix_power(step, lag - reached), lag
+        gap, reached = lag - reached, lag
+        if gap * filled * SPARSE_COST < gap.bit_length():  # a chain of windows has few steps from each
+            moves = sparse.csr_array(transition)
+            for _ in range(gap):
+                excess = moves @ excess
+                excess -= stationary @ excess
+        elif gap:
+            excess = excess @ np.linalg.matrix_power(step, gap)
         distances = np.minimum(0.5 * np.abs(excess).sum(axis=1), 1.0)
         found[lag] = (stationary @ distances, _maximal_correlation(excess, stationary), distances.max())
     return [found[lag] for lag in lags]

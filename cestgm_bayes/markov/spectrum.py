@@ -41,9 +41,14 @@ def perron(action: Action, start: Floats) -> tuple[float, Floats]:
     return value.real, polished
 
 
-def largest_modulus(action: Action, size: int) -> float:
-    """The largest modulus of an eigenvalue of a matrix whose norm is about 1 or less."""
-    start = action(np.random.default_rng(0).standard_normal(size))
+def largest_modulus(action: Action, size: int, memory: int = 1) -> float:
+    """The largest modulus of an eigenvalue of a matrix whose norm is about 1 or less.
+
+    It is 0 if a power up to `memory` vanishes, a case in which ARPACK does not converge.
+    """
+    start = np.random.default_rng(0).standard_normal(size)
+    for _ in range(memory):
+        start = action(start)
     if np.abs(start).max() < NEGLIGIBLE:
         return 0.0
     return float(abs(_leading(action, start, "LM")[0]))

@@ -15,7 +15,7 @@ from cestgm_bayes.families import Law
 from cestgm_bayes.markov.chain import total_variation
 from cestgm_bayes.process.filter_base import MAX_STORED, TOO_LONG, Estimates, Filter
 from cestgm_bayes.process.operator_axes import Axis, nodes_at
-from cestgm_bayes.process.operator_energy import Rows, combinations, log_sum_exp, window_statistics
+from cestgm_bayes.process.operator_energy import Rows, combinations, log_sum_exp
 from cestgm_bayes.process.operator_grid import GridOperator
 from cestgm_bayes.process.operator_search import row_limit, solved
 from cestgm_bayes.process.operator_transfer import Transfer
@@ -63,18 +63,11 @@ class Passes:
             choices |= dict(zip(members.tolist(), map(Rows, *filled), strict=True))
         return choices
 
-    def _arrival(self, time: int) -> Floats:
-        return self.transfer.energy.arrival(self.rows[time : time + self.span], self.rows[time + self.span])
-
     def _forward(self) -> Iterator[Floats]:
         """The weight of the past and of the observations so far, by the window that ends at each row."""
-        transfer = self.transfer
-        message = (transfer.on_grid[0] + transfer.window_energy).reshape([transfer.grid.rows] * self.span)
+        message = self.transfer.start
         for time in range(len(self.hidden)):
-            if transfer.process.lags:
-                message = log_sum_exp(message[..., None] + self._arrival(time), 0) - transfer.log_radius
-            else:
-                message = log_sum_exp(message, 0) + self._arrival(time) - transfer.log_radius
+            message = self.transfer.advance(message, self.rows[time : time + self.span + 1])
             yield message
 
     def future(self, time: int) -> Floats:
@@ -82,7 +75,7 @@ class Passes:
         window = slice(time + 1, time + 1 + self.span)
         key = tuple(self.kinds[window])
         if key not in self._futures:
-            self._futures[key] = self.transfer.future(window_statistics(self.rows[window]))
+            self._futures[key] = self.transfer.future_of(self.rows[window])
         return self._futures[key].reshape(self.forward[time].shape)
 
     def filtered(self) -> list[Floats]:
@@ -93,7 +86,7 @@ class Passes:
         message, laws = self.future(len(self.forward) - 1), []
         for time in reversed(range(len(self.forward))):
             laws.append(_last_row(self.forward[time] + message))
-            message = log_sum_exp(self._arrival(time) + message, -1)
+            message = self.transfer.retreat(message, self.rows[time : time + self.span + 1])
         return laws[::-1]
 
     def log_likelihood(self) -> float:

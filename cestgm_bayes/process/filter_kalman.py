@@ -13,8 +13,8 @@ from cestgm_bayes.process.filter_base import MAX_STORED, TOO_LONG, Estimates, Fi
 from cestgm_bayes.process.operator_gaussian import GaussianOperator
 from cestgm_bayes.process.operator_normal import distance_from_standard, hermite_coefficients
 
-STEADY = 1e-14  # a covariance that changes by less than this, relatively, is not computed again
-FORGOTTEN = 1e-10  # a total variation below which the rest are reported as 0
+STEADY = 1e-12  # a covariance that changes by less than this, relatively, is not computed again
+FORGOTTEN = 1e-9  # a total variation below which the rest are reported as 0
 POINTS = 200
 
 
@@ -108,7 +108,7 @@ class KalmanEstimates(Estimates):
     def __init__(self, source: Filter, operator: GaussianOperator, mean: Floats, variance: Floats) -> None:
         self.location = operator.centre + operator.unit * mean
         self.scale = operator.unit * np.sqrt(np.maximum(variance, 0.0))
-        moments: Floats = np.empty((2, *mean.shape))
+        moments = np.empty((2, *mean.shape))
         for place, family in enumerate(source.process.families.values()):
             hermite = hermite_coefficients(family, self.location[:, place], self.scale[:, place])
             moments[:, :, place] = hermite[:, 0], np.linalg.norm(hermite[:, 1:], axis=1)
@@ -134,7 +134,7 @@ class KalmanFilter(Filter):
         variance, total = np.zeros_like(scores), jacobian[~np.isnan(values)].sum()
         for time, (update, error) in enumerate(zip(self._forward.updates, self._forward.errors, strict=True)):
             variance[time, update.unseen - len(update.gain)] = update.covariance[:, update.unseen].diagonal()
-            total += update.log_peak - error @ update.precision @ error / 2
+            total += update.log_peak - float(error @ update.precision @ error) / 2
         self.log_likelihood = float(total)
         self.filtered = KalmanEstimates(self, operator, self._forward.mean, variance)
         self.smoothed = KalmanEstimates(self, operator, *_smooth(operator, self._forward, variance))
@@ -153,8 +153,8 @@ class KalmanFilter(Filter):
                 excess, basis = eigh(other - own, own)
                 shift = (runs[1].mean[time, hidden] - runs[0].mean[time, hidden]) @ basis
                 distances[time] = distance_from_standard(shift, excess)
-            # What no row shows for as many steps as the window has cells can no longer come back.
+            # A difference may lie in the earlier rows of the window, so one quiet row is not enough.
             quiet = quiet + 1 if distances[time] < FORGOTTEN else 0
-            if quiet > len(self._operator.companion):
+            if quiet > 2 * self._operator.span:
                 break
         return distances[first:]

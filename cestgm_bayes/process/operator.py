@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from cestgm_bayes.errors import InputError
+from cestgm_bayes.markov.checks import whole_number
 from cestgm_bayes.process.existence import require_existence
 from cestgm_bayes.process.gaussian import is_gaussian
 from cestgm_bayes.process.operator_base import Operator
@@ -10,7 +11,6 @@ from cestgm_bayes.process.operator_gaussian import GaussianOperator
 from cestgm_bayes.process.operator_grid import GridOperator
 from cestgm_bayes.process.operator_search import MAX_ENTRIES, TOLERANCE, find_grid, require_size, solved
 from cestgm_bayes.process.operator_transfer import Grid
-from cestgm_bayes.process.parameters import whole_number
 
 if TYPE_CHECKING:
     from cestgm_bayes.process.process import Process

@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse.linalg import ArpackError
 
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.markov import FiniteChain
+from cestgm_bayes.markov.checks import generator, whole_number
 from cestgm_bayes.markov.mixing import coefficients
 from cestgm_bayes.markov.spectrum import largest_modulus
 from cestgm_bayes.process.operator_axes import nodes_at
 from cestgm_bayes.process.operator_base import Operator
 from cestgm_bayes.process.operator_energy import Energy, combinations, log_sum_exp, window_statistics
-from cestgm_bayes.process.operator_search import measured_error
+from cestgm_bayes.process.operator_search import FEWEST_POINTS, measured_error
 from cestgm_bayes.process.operator_simulation import draw_path
 from cestgm_bayes.process.operator_transfer import Grid, Transfer
-from cestgm_bayes.process.parameters import whole_number
 from cestgm_bayes.process.simulation import MAX_CELLS, to_frame
 
 MAX_STATES = 4096  # for a dense transition matrix
@@ -35,7 +36,12 @@ class GridOperator(Operator):
     @cached_property
     def decay_rate(self) -> float:
         law = self.transfer.stationary
-        return min(largest_modulus(lambda f: self.transfer.expect(f) - law @ f, law.size), 1.0)
+        try:
+            return min(largest_modulus(lambda f: self.transfer.expect(f) - law @ f, law.size, self.span), 1.0)
+        except ArpackError:
+            raise InputError(
+                "Too many eigenvalues tie for the second place. Read the decay from autocovariance()."
+            ) from None
 
     @cached_property
     def error(self) -> float:
@@ -44,7 +50,7 @@ class GridOperator(Operator):
     def simulate(self, n: int, random_seed: Any = None) -> pd.DataFrame:
         if whole_number(n, "n", 1) * self.process.statistic_count > MAX_CELLS:
             raise InputError(f"One call simulates at most {MAX_CELLS:,} values. Ask for fewer at a time.")
-        return to_frame(self.process, draw_path(self.transfer, n, np.random.default_rng(random_seed)))
+        return to_frame(self.process, draw_path(self.transfer, n, generator(random_seed)))
 
     def chain(self) -> FiniteChain:
         transfer = self.transfer
@@ -103,9 +109,9 @@ class GridOperator(Operator):
         logs = []
         for value in values:
             nodes[place] = nodes_at(self.process.families[name], np.array([value]))
-            rows = [transfer.rows] * (self.span - 1) + [self._energy.product(nodes)]
-            windows = window_statistics(rows)
-            logs.append(log_sum_exp(self._energy.window(rows).ravel() + sum(self._ends(windows, windows)), 0))
+            rows = [transfer.rows] * self.span + [self._energy.product(nodes)]
+            weights = transfer.advance(transfer.start, rows) + transfer.future_of(rows[1:])
+            logs.append(log_sum_exp(weights.ravel(), 0))
         return np.array(logs)
 
     @cached_property
@@ -117,6 +123,8 @@ class GridOperator(Operator):
         while not grid.exact and (finer := grid.scaled(1.5)).rows ** self.span <= MIXING_STATES:
             grid = finer
         grid = grid.within(MAX_STATES ** (1 / self.span) + 1e-9)
+        if any(not axis.exact and axis.points < 0.75 * FEWEST_POINTS for axis in grid.axes.values()):
+            grid = self.grid  # too coarse to trust
         _require_dense(grid.rows**self.span)
         coarse = [] if grid.exact else [grid.coarser(1.3)]
         return [Transfer(self.process, each) for each in [grid, *coarse]]

@@ -4,7 +4,7 @@ The kernel steps by one row: window (first, rest) goes to window (rest, new). It
 [first, rest, new], and its `lags`-th power is the paper's kernel between whole windows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import prod
@@ -16,7 +16,7 @@ from scipy.special import softmax
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.markov.spectrum import perron
 from cestgm_bayes.process.operator_axes import Axis
-from cestgm_bayes.process.operator_energy import Energy, combinations, log_sum_exp, window_statistics
+from cestgm_bayes.process.operator_energy import Energy, Rows, combinations, log_sum_exp, window_statistics
 
 if TYPE_CHECKING:
     from cestgm_bayes.process.process import Process
@@ -132,6 +132,31 @@ class Transfer:
     def future(self, windows: Floats) -> Floats:
         """The same for w. A path's log density is past + energy + future - (rows - span) log r."""
         return self._integrate(windows, *self._integrands[1])
+
+    @cached_property
+    def start(self) -> Floats:
+        """The log weight of each window of the grid and of all that came before it, one axis for each row."""
+        return (self.on_grid[0] + self.window_energy).reshape([self.grid.rows] * self.span)
+
+    def advance(self, message: Floats, rows: Sequence[Rows]) -> Floats:
+        """From such a weight on the window rows[:-1] to the one on rows[1:]."""
+        arrival = self.energy.arrival(rows[:-1], rows[-1])
+        if not self.process.lags:
+            return log_sum_exp(message, 0) + arrival - self.log_radius
+        return log_sum_exp(message[..., None] + arrival, 0) - self.log_radius
+
+    def retreat(self, message: Floats, rows: Sequence[Rows]) -> Floats:
+        """From the log weight of all that follows the window rows[1:] to that for rows[:-1]."""
+        return log_sum_exp(self.energy.arrival(rows[:-1], rows[-1]) + message, -1) - self.log_radius
+
+    def future_of(self, window: Sequence[Rows]) -> Floats:
+        """`future` at every combination of a window's rows. Summing row by row costs far less."""
+        if self.span == 1:
+            return self.future(window[0].statistics)
+        rows, message = [*window, *[self.rows] * self.span], self.on_grid[1].reshape(self.start.shape)
+        for first in reversed(range(self.span)):
+            message = self.retreat(message, rows[first : first + self.span + 1])
+        return message
 
     @cached_property
     def _integrands(self) -> list[tuple[Floats, Floats]]:

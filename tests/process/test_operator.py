@@ -165,6 +165,10 @@ def test_three_lags_agree_with_a_long_ring():
     assert_allclose(operator.chain().decay_rate, operator.decay_rate)
 
 
+def test_lags_without_coefficients_leave_nothing_to_decay():
+    assert single("bernoulli", -0.5, *[0.0] * 13).operator().decay_rate == 0
+
+
 def test_the_eigenfunctions_and_kernels_are_the_papers():
     operator = binary_pair().operator()
     rows = pd.DataFrame(itertools.product([0, 1], repeat=2), columns=["a", "b"])
@@ -230,6 +234,13 @@ def many(family, theta, count):
         (lambda: many("bernoulli", 0, 500).operator(), "at most 20 series"),
         (lambda: single("gaussian", (0, 2.0001), 1).operator(method="grid", max_entries=900), "No grid"),
         (lambda: single("bernoulli", 0, *[0.1] * 13).operator().mixing(1), "8,192 states"),
+        (
+            lambda: (
+                single("gamma", (1, 1), 0, 0, 0, -0.01).operator(tolerance=1e-2, max_entries=2**20).mixing(1)
+            ),
+            "65,536 states",
+        ),
+        (lambda: POISSON.operator().simulate(5, random_seed="a"), "random_seed"),
         (lambda: POISSON.operator(method="exact"), "'auto' or 'grid'"),
         (lambda: POISSON.operator(tolerance=0.5), "tolerance"),
         (lambda: POISSON.operator(grid=BETA.operator().grid), "same series and families"),
