@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Public name -> its module. Loaded on first use, so that `cestgm --help` starts at once.
 _HOMES = {
+    "Bernoulli": "families",
     "Binomial": "families",
     "Categorical": "families",
     "Count": "families",
@@ -18,12 +19,14 @@ _HOMES = {
     "Ordinal": "families",
     "Process": "process",
     "SpikeAndSlab": "inference.prior",
-    "load": "results.storage",
+    "load": "results.fit",
 }
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("markov", "process"):
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

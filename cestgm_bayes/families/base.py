@@ -62,9 +62,9 @@ class Family:
         return self.law in (Law.TABLE, Law.COUNT, Law.BINOMIAL, Law.POISSON)
 
     @property
-    def signed(self) -> bool:
-        """Whether the family has one statistic that is monotone in x, so that an edge has a sign."""
-        return len(self.statistic_names) == 1
+    def direction(self) -> int:
+        """1 or -1 if the family has one statistic and it rises or falls with x, so that an edge has a sign."""
+        return int(len(self.statistic_names) == 1)
 
     def contains(self, x: Floats) -> Bools:
         raise NotImplementedError

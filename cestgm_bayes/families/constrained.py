@@ -54,6 +54,10 @@ class Exponential(Constrained):
         return ("-x",)
 
     @property
+    def direction(self) -> int:
+        return -1
+
+    @property
     def domain(self) -> str:
         return "numbers from 0"
 

@@ -63,9 +63,9 @@ class Tabulated(Family):
         return not self.continuous
 
     @property
-    def signed(self) -> bool:
+    def direction(self) -> int:
         steps = np.diff(self.interaction[0])
-        return super().signed and bool((steps >= 0).all() or (steps <= 0).all())
+        return super().direction * (int((steps >= 0).all()) - int((steps <= 0).all()))
 
     def contains(self, x: Floats) -> Bools:
         return (x >= self.points[0]) & (x <= self.points[-1]) if self.continuous else np.isin(x, self.points)

@@ -100,8 +100,8 @@ class Categorical(Levelled):
         return tuple(f"={label}" for label in self.labels[1:])
 
     @property
-    def signed(self) -> bool:
-        return False
+    def direction(self) -> int:
+        return 0
 
     def statistics(self, x: Floats) -> Floats:
         return self._indicators(x, 1)

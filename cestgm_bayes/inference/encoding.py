@@ -134,7 +134,7 @@ def encode(dataset: Dataset, series_wise: bool) -> Encoding:
         corner_start=pointers(np.array([len(corner) for corner in corners])),
         corners=_stacked(corners),
     )
-    sign, possible = _signs(dataset.families, layout)
+    sign, possible = required_signs(dataset.families, layout)
     return Encoding(
         dataset, tuple(codings), tuple(centres), bases, terms, Completion(deviation, state), sign, possible
     )
@@ -171,7 +171,8 @@ def _corners(family: Family, coding: Coding, centre: Floats, trials: Floats | No
     return (ends[np.isfinite(ends).all(axis=1)] - coding.origin) @ coding.scale.T - centre[:, 0]
 
 
-def _signs(families: tuple[Family, ...], layout: Layout) -> tuple[Ints, Bools]:
+def required_signs(families: tuple[Family, ...], layout: Layout) -> tuple[Ints, Bools]:
+    """The sign that each parameter must have, or 0; and whether each pair can carry an edge."""
     examples = {type(family): family for family in families}
     place = np.array([list(examples).index(type(family)) for family in families])
     allowed = np.array(

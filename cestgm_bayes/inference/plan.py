@@ -45,6 +45,7 @@ class Plan:
     on: Bools
     effects: Floats
     subject_variance: Floats
+    prior_log_odds: Floats  # (pair,) at the prior mean; 0 for a forced pair
     log_odds: Floats  # (pair,) rough posterior log odds
     scaled_positions: Ints  # the parameters whose intervals have a sandwich scale
     interval_scales: Floats
@@ -117,6 +118,7 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     scales = sandwich.interval_scales()
     make_feasible(point, encoding.sign)
     terms, completion = compressed(replace(encoding, completion=Completion(point.deviation, point.state)))
+    prior_log_odds = np.nan_to_num(edges.mean_log_odds, posinf=0.0, neginf=0.0)
     return Plan(
         terms=terms,
         completion=completion,
@@ -128,7 +130,8 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
         on=point.on,
         effects=point.effects,
         subject_variance=pilot.subject_variance,
-        log_odds=candidates.evidence + np.nan_to_num(edges.mean_log_odds, posinf=0.0, neginf=0.0),
+        prior_log_odds=prior_log_odds,
+        log_odds=candidates.evidence + prior_log_odds,
         scaled_positions=sandwich.positions,
         interval_scales=scales,
     )

@@ -10,11 +10,11 @@ from cestgm_bayes.compiled.jit import inner, kernel
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.families import Law
 from cestgm_bayes.inference.encoding import Encoding
+from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.terms.closed import gamma_shape
 from cestgm_bayes.inference.terms.finite import own_weight
 from cestgm_bayes.inference.terms.node import block_view, own_lags_at, precision_of, statistics_of
 from cestgm_bayes.inference.terms.records import FINITE, NORMAL, Point
-from cestgm_bayes.inference.layout import pointers
 
 REACH = 1.0  # how far beyond its observed range, in sds, a series may be drawn: a gap cannot blow up
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from cestgm_bayes.arrays import Floats
 from cestgm_bayes.compiled.jit import inner, kernel
 from cestgm_bayes.inference.sampler.records import Chain
 from cestgm_bayes.inference.sampler.refresh import refresh_all
 from cestgm_bayes.inference.sampler.switch import switch
+from cestgm_bayes.inference.terms.records import Point
 
 
 @inner
@@ -29,3 +31,23 @@ def sweep(chain: Chain, rng: np.random.Generator, number: int, rate: float, heat
         for index in range(start + size * turn // period, start + size * (turn + 1) // period):
             _visit(chain, rng, chain.queue[index], heat)
     refresh_all(chain, rng, number, rate)
+
+
+@kernel
+def blocks_on(point: Point) -> tuple[np.ndarray, Floats]:
+    """The pairs that are on, node by node, and their values."""
+    layout, starts = point.terms.layout, point.terms.layout.group_start[2 * point.terms.layout.nodes :]
+    links = 0
+    for node in range(layout.nodes):
+        links += point.degree[node]
+    pairs, count, size = np.empty(links // 2, dtype=np.int32), 0, 0
+    for node in range(layout.nodes):
+        for place in range(point.degree[node]):
+            pair = point.neighbours[node, place]
+            if layout.first[pair] == node:
+                pairs[count], count, size = pair, count + 1, size + starts[pair + 1] - starts[pair]
+    values, size = np.empty(size), 0
+    for pair in pairs:
+        for position in range(starts[pair], starts[pair + 1]):
+            values[size], size = point.x[position], size + 1
+    return pairs, values

@@ -1,0 +1,85 @@
+"""A folder from which a killed run resumes: each chain's latest state, and a file of draws for each leg."""
+
+import hashlib
+import json
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.files import written_whole
+from cestgm_bayes.inference.legs import Course, Progress
+from cestgm_bayes.inference.plan import Plan
+from cestgm_bayes.inference.posterior import Trace
+from cestgm_bayes.inference.sampler.sampler import State
+
+
+def _arrays(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _fingerprint(plan: Plan, course: Course, chains: int) -> str:
+    digest = hashlib.sha256(repr((course.tune, course.draws, chains)).encode())
+    for part in (plan.completion.deviation, plan.terms.scored, plan.x, *_arrays(plan.target).values()):
+        digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    def __init__(
+        self,
+        folder: str | PathLike[str],
+        plan: Plan,
+        course: Course,
+        chains: int,
+        seed: int,
+        seed_given: bool,
+    ) -> None:
+        """An unseeded run takes over the seed of the run that it resumes."""
+        self.folder, self.course = Path(folder), course
+        run: dict[str, Any] = {"fingerprint": _fingerprint(plan, course, chains), "seed": seed}
+        description = self.folder / "run.json"
+        if description.exists():
+            stored = json.loads(description.read_text())
+            if stored.get("fingerprint") != run["fingerprint"] or (seed_given and stored.get("seed") != seed):
+                raise InputError(
+                    f"The checkpoint {str(folder)!r} is from a run with other data, settings or seed. "
+                    "Repeat that call exactly to resume it, or name another folder."
+                )
+            run = stored
+        else:
+            with written_whole(description) as temporary:
+                temporary.write_text(json.dumps(run))
+        self.seed: int = run["seed"]
+
+    def _write(self, name: str, arrays: dict[str, Any]) -> None:
+        with written_whole(self.folder / name) as temporary, temporary.open("wb") as file:
+            np.savez(file, **arrays)
+
+    def _read(self, name: str) -> dict[str, Any]:
+        with np.load(self.folder / name, allow_pickle=False) as stored:
+            return dict(stored)
+
+    def save(self, chain: int, progress: Progress, trace: Trace) -> None:
+        """The draws go first, so that no state refers to draws that are not there."""
+        if len(trace.own):
+            self._write(f"draws-{chain}-{progress.state.sweeps}.npz", _arrays(trace))
+        self._write(
+            f"state-{chain}.npz",
+            _arrays(progress.state) | {"generator": progress.generator, "batches": progress.batches},
+        )
+
+    def load(self, chain: int) -> tuple[Progress, list[Trace]] | None:
+        if not (self.folder / f"state-{chain}.npz").exists():
+            return None
+        stored = self._read(f"state-{chain}.npz")
+        generator, batches = str(stored.pop("generator")), stored.pop("batches")
+        state = State(**stored | {"sweeps": int(stored["sweeps"])})
+        traces, sweeps = [], self.course.tune
+        while sweeps < state.sweeps:
+            sweeps = self.course.leg_end(sweeps)
+            traces.append(Trace(**self._read(f"draws-{chain}-{sweeps}.npz")))
+        return Progress(state, generator, batches), traces

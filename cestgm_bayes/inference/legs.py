@@ -1,0 +1,130 @@
+"""A chain runs in legs. Each is a pure function of the last one's result, so it can run anywhere, or again."""
+
+import copy
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cestgm_bayes.arrays import Floats, Ints
+from cestgm_bayes.inference.plan import Plan
+from cestgm_bayes.inference.posterior import Evidence, Trace
+from cestgm_bayes.inference.sampler.records import OFF, OFF_EVIDENCE, ON, ON_EVIDENCE
+from cestgm_bayes.inference.sampler.sampler import LONGEST_WINDOW, Sampler, State
+from cestgm_bayes.inference.sampler.sweep import blocks_on
+from cestgm_bayes.inference.terms.records import FINITE
+
+BATCHES = 10  # of each chain's draws, at least, for Monte Carlo errors
+KEPT_DRAWS, KEPT_VALUES = (20, 400), 20_000_000  # of missing cells and subject effects, over all chains
+
+
+@dataclass(frozen=True)
+class Course:
+    """What every chain is to do."""
+
+    tune: int
+    draws: int
+    thin: int  # between draws that keep missing cells and subject effects
+    cell_node: Ints  # the cells to keep
+    cell_row: Ints
+
+    @classmethod
+    def of(cls, plan: Plan, tune: int, draws: int, chains: int, cells: tuple[Ints, Ints]) -> "Course":
+        kept = np.clip(KEPT_VALUES // max(1, len(cells[0]) + plan.effects.size), *KEPT_DRAWS)
+        return cls(tune, draws, int(max(1, draws * chains // kept)), *cells)
+
+    def leg_end(self, sweeps: int) -> int:
+        if sweeps < self.tune:
+            return min(self.tune, sweeps + LONGEST_WINDOW)
+        length = max(min(self.draws // BATCHES, LONGEST_WINDOW), self.draws // 50, 20)
+        return min(self.tune + self.draws, sweeps + length)
+
+
+@dataclass
+class Progress:
+    """A chain between two legs."""
+
+    state: State
+    generator: str  # its state, as JSON
+    batches: Floats  # (3, pair) the number, sum and sum of squares of the legs' probabilities
+
+    @classmethod
+    def start(cls, plan: Plan, seed: np.random.SeedSequence) -> "Progress":
+        return cls(State.start(plan), json.dumps(np.random.PCG64(seed).state), np.zeros((3, len(plan.on))))
+
+
+def run_leg(
+    plan: Plan, course: Course, before: Progress, stopped: Callable[[], bool] = bool
+) -> tuple[Progress, Trace] | None:
+    """The leg's end and its draws, or None if it was `stopped`."""
+    after, layout, target = copy.deepcopy(before), plan.terms.layout, plan.target
+    state, rng = after.state, np.random.Generator(np.random.PCG64(0))
+    rng.bit_generator.state = json.loads(before.generator)
+    sampler = Sampler(plan, state, rng, course.tune, course.draws)
+    numbers = np.arange(state.sweeps, course.leg_end(state.sweeps)) - course.tune
+    drawn = numbers[numbers >= 0]
+    kept = (drawn + 1) % course.thin == 0
+    own, learned_on = np.empty((len(drawn), layout.own_size)), np.zeros(len(drawn))
+    pairs: list[Any] = []
+    blocks, cells, effects = [np.empty(0)], [], []
+    finite = plan.terms.kind[course.cell_node] == FINITE
+    for number in numbers:
+        if stopped():
+            return None
+        sampler.advance()
+        if number < 0:
+            continue
+        draw = number - drawn[0]
+        own[draw], learned_on[draw] = state.x[: layout.own_size], sampler.chain.learned_on[0]
+        on, values = blocks_on(sampler.point)
+        pairs.append(on)
+        blocks.append(values)
+        if kept[draw]:
+            deviation = sampler.point.deviation[layout.statistic_start[course.cell_node], course.cell_row]
+            cells.append(np.where(finite, sampler.point.state[course.cell_node, course.cell_row], deviation))
+            effects.append(state.effects.copy())
+    inclusion = np.full(len(drawn), np.nan)
+    if sampler.chain.learned_count:
+        inclusion = rng.beta(
+            target.beta[0] + learned_on, target.beta[1] + sampler.chain.learned_count - learned_on
+        )
+    if len(drawn):
+        gained = state.tally[:, :2] - before.state.tally[:, :2]
+        visits = gained[:, ON] + gained[:, OFF]
+        probability = gained[:, ON] / np.maximum(visits, 0.5)
+        after.batches += np.stack([visits > 0.5, probability, probability**2])
+    after.generator = json.dumps(rng.bit_generator.state)
+    return after, Trace(
+        own=own,
+        edge_count=np.array([len(on) for on in pairs], dtype=np.int64),
+        edge_pairs=np.concatenate([np.empty(0, dtype=np.int32), *pairs]),
+        blocks=np.concatenate(blocks),
+        inclusion=inclusion,
+        kept=kept,
+        cells=np.reshape(cells, (len(cells), len(finite))),
+        effects=np.reshape(effects, (len(effects), *state.effects.shape)),
+    )
+
+
+def evidence_from(plan: Plan, chains: list[Progress]) -> Evidence:
+    """A pair that was never visited is forced, or the run was cut short; it gets the pilot's rough answer."""
+    rough = np.clip(plan.log_odds, -600, 600)
+    forced = ~np.isfinite(plan.target.log_odds)
+    fallback = np.where(forced, plan.target.log_odds > 0, 1 / (1 + np.exp(-rough)))
+
+    def share(tally: Floats) -> Floats:
+        visits = tally[:, ON] + tally[:, OFF]
+        return np.divide(tally[:, ON], visits, out=fallback.copy(), where=visits > 0)
+
+    each = np.array([share(chain.state.tally) for chain in chains])
+    tally: Any = sum(chain.state.tally for chain in chains)
+    count, summed, squares = sum(chain.batches for chain in chains)  # type: ignore[misc]
+    within = np.maximum(squares - summed**2 / np.maximum(count, 1), 0.0) / np.maximum(count * (count - 1), 1)
+    between = each.var(axis=0) / max(len(chains) - 1, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_bayes_factor = np.log(tally[:, ON_EVIDENCE]) - np.log(tally[:, OFF_EVIDENCE])
+    unvisited = np.where(forced, np.nan, rough - plan.prior_log_odds)
+    log_bayes_factor = np.where(np.isnan(log_bayes_factor), unvisited, log_bayes_factor).clip(-690, 690)
+    return Evidence(each, share(tally), np.sqrt(np.maximum(within, between)), log_bayes_factor)

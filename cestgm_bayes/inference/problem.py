@@ -1,0 +1,131 @@
+"""A dataset with its prior and options, and the way from there to a posterior."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from os import PathLike
+from platform import python_version
+from typing import Any
+
+import numpy as np
+
+import cestgm_bayes
+from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.inference.budget import require_model_fits, require_run_fits
+from cestgm_bayes.inference.checkpoint import Checkpoint
+from cestgm_bayes.inference.encoding import Encoding, encode
+from cestgm_bayes.inference.legs import Course
+from cestgm_bayes.inference.plan import Plan, Weights, fixed_weights, make_plan, one_thread
+from cestgm_bayes.inference.posterior import Posterior, make_posterior, missing_cells
+from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.inference.run import run_chains
+
+type Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+def require_whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
+    return int(value)
+
+
+def seed_from(random_seed: Seed) -> int:
+    """A number that repeats the run, also when none was given."""
+    if random_seed is None or isinstance(random_seed, np.random.Generator | np.random.SeedSequence):
+        return int(np.random.default_rng(random_seed).integers(2**32))
+    return require_whole("random_seed", random_seed, 0)
+
+
+@dataclass(frozen=True)
+class Problem:
+    dataset: Dataset
+    prior: SpikeAndSlab
+    conditionals: str = "series"
+    weights: Weights = "auto"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, SpikeAndSlab):
+            raise InputError(f"prior must be a cg.SpikeAndSlab, not {self.prior!r}.")
+        if self.conditionals not in ("series", "site"):
+            raise InputError(f"conditionals must be 'series' or 'site', not {self.conditionals!r}.")
+        fixed_weights(self.weights, self.dataset)
+        require_model_fits(self.dataset)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        with one_thread():
+            return encode(self.dataset, self.conditionals == "series")
+
+    @cached_property
+    def plan(self) -> Plan:
+        with one_thread():
+            return make_plan(self.encoding, self.prior, fixed_weights(self.weights, self.dataset))
+
+    def settings(self, **run: Any) -> dict[str, Any]:
+        """Plain values that say how a fit was obtained."""
+        weights = fixed_weights(self.weights, self.dataset)
+        versions = {"cestgm_bayes": cestgm_bayes.__version__, "python": python_version()}
+        return run | {
+            "prior": self.prior.to_dict(),
+            "conditionals": self.conditionals,
+            "weights": "auto"
+            if weights is None
+            else dict(zip(self.dataset.names, weights.tolist(), strict=True)),
+            "versions": versions | {name: version(name) for name in ("numba", "numpy", "pymc", "scipy")},
+        }
+
+    def sample(
+        self,
+        draws: int = 1000,
+        tune: int = 500,
+        chains: int = 4,
+        random_seed: Seed = None,
+        *,
+        cores: int | None = None,
+        executor: Any = None,
+        progressbar: bool = False,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> tuple[Posterior, dict[str, Any]]:
+        """The posterior, and its settings."""
+        draws, tune, chains = (
+            require_whole("draws", draws, 1),
+            require_whole("tune", tune, 0),
+            require_whole("chains", chains, 1),
+        )
+        cores, seed = None if cores is None else require_whole("cores", cores, 1), seed_from(random_seed)
+        if executor is not None and not hasattr(executor, "submit"):
+            raise InputError("executor needs a submit method, like concurrent.futures.ProcessPoolExecutor().")
+        require_run_fits(self.dataset, draws, chains)
+        began, plan = time.perf_counter(), self.plan
+        course = Course.of(
+            plan, tune, draws, chains, missing_cells(self.dataset.values, self.dataset.padding)
+        )
+        folder = (
+            None
+            if checkpoint is None
+            else Checkpoint(checkpoint, plan, course, chains, seed, random_seed is not None)
+        )
+        seed, planned = folder.seed if folder else seed, time.perf_counter()
+        run = run_chains(
+            plan,
+            course,
+            chains,
+            seed,
+            cores=cores,
+            executor=executor,
+            progressbar=progressbar,
+            checkpoint=folder,
+        )
+        seconds = {"pilot": planned - began, "sampling": time.perf_counter() - planned}
+        settings = self.settings(
+            draws=draws,
+            tune=tune,
+            chains=chains,
+            random_seed=seed,
+            interrupted=run.interrupted,
+            seconds=seconds,
+        )
+        with one_thread():
+            return make_posterior(self.encoding, plan, self.prior.scale, run.trace, run.evidence), settings

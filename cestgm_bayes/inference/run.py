@@ -1,0 +1,114 @@
+"""Running the chains: side by side, with a progress bar, an interrupt and checkpoints."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cestgm_bayes.inference.checkpoint import Checkpoint
+from cestgm_bayes.inference.legs import Course, Progress, evidence_from, run_leg
+from cestgm_bayes.inference.plan import Plan
+from cestgm_bayes.inference.point import kernel_addresses
+from cestgm_bayes.inference.posterior import Evidence, Trace
+
+
+@dataclass(frozen=True)
+class Run:
+    trace: Trace
+    evidence: Evidence
+    interrupted: bool
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _progress_bar(shown: bool, total: int, done: int) -> Iterator[Callable[[int], None]]:
+    if not shown:
+        yield lambda _: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = [
+        "Sampling",
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        "elapsed,",
+        progress.TimeRemainingColumn(),
+        "left",
+    ]
+    with progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:  # type: ignore[arg-type]
+        task = bar.add_task("", total=total, completed=done)
+        yield lambda sweeps: bar.advance(task, sweeps)
+
+
+def run_chains(
+    plan: Plan,
+    course: Course,
+    chains: int,
+    seed: int,
+    *,
+    cores: int | None = None,
+    executor: Any = None,
+    progressbar: bool = False,
+    checkpoint: Checkpoint | None = None,
+) -> Run:
+    """Chains take turns leg by leg, so that after Ctrl-C all of them have draws."""
+    seeds, end = np.random.SeedSequence(seed).spawn(chains), course.tune + course.draws
+    resumed = [
+        (checkpoint and checkpoint.load(chain)) or (Progress.start(plan, seeds[chain]), [])
+        for chain in range(chains)
+    ]
+    finished: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
+    stop, running, interrupted = threading.Event(), {}, False
+    with ExitStack() as stack:
+        extra: tuple[Any, ...] = ()
+        if executor is None:
+            kernel_addresses(plan.terms)
+            executor, extra = stack.enter_context(ThreadPoolExecutor(cores or usable_cores())), (stop.is_set,)
+        advance = stack.enter_context(
+            _progress_bar(progressbar, chains * end, sum(progress.state.sweeps for progress, _ in resumed))
+        )
+
+        def submit(chain: int) -> None:
+            if resumed[chain][0].state.sweeps < end:
+                running[chain] = executor.submit(run_leg, plan, course, resumed[chain][0], *extra)
+                running[chain].add_done_callback(lambda future: finished.put((chain, future)))
+
+        try:
+            for chain in range(chains):
+                submit(chain)
+            while running:
+                try:
+                    chain, future = finished.get(timeout=0.2)  # on Windows, Ctrl-C cannot break a plain wait
+                except queue.Empty:
+                    continue
+                progress, trace = future.result()
+                before, traces = resumed[chain]
+                resumed[chain] = progress, [*traces, trace] if len(trace.own) else traces
+                del running[chain]
+                submit(chain)
+                if checkpoint:
+                    checkpoint.save(chain, progress, trace)
+                advance(progress.state.sweeps - before.state.sweeps)
+        except KeyboardInterrupt:
+            interrupted = True
+            if not any(traces for _, traces in resumed):
+                raise
+        finally:
+            stop.set()
+            for future in running.values():
+                future.cancel()
+    drawn = [(progress, traces) for progress, traces in resumed if traces]
+    legs = min(len(traces) for _, traces in drawn)
+    trace = Trace.joined([trace for _, traces in drawn for trace in traces[:legs]])
+    return Run(trace, evidence_from(plan, [progress for progress, _ in drawn]), interrupted)

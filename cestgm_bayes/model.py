@@ -1,0 +1,192 @@
+"""The facade: a table goes in, a `Fit` comes out."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cestgm_bayes.data.build import build_dataset
+from cestgm_bayes.data.summary import counts, describe
+from cestgm_bayes.errors import ConvergenceWarning
+from cestgm_bayes.families import Family
+from cestgm_bayes.inference.plan import Weights
+from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.inference.problem import Problem, Seed
+from cestgm_bayes.results.fit import Fit
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+    from cestgm_bayes.inference.bridge.step import SpikeAndSlabStep
+
+
+class Model:
+    """A CEStGM for the columns of a table.
+
+    Parameters
+    ----------
+    frame
+        A pandas or polars table, a 2-D array, or an xarray object; rows are times.
+    series
+        The columns that become nodes; by default every column without another role.
+    families
+        Names or objects by column, or one for all. The rest are inferred.
+    lags
+        How many steps apart two values can interact directly; 0 for independent rows.
+    time, subject, segment
+        Columns that order the rows and break them up. No lag crosses a subject or a segment.
+    covariates, exposure
+        A formula, and a column of exposures for counts; each for all series, or by series.
+    prior
+        The prior on the graph.
+    conditionals
+        "series" takes each whole series given the others, wherever that is affordable; "site" each value.
+    weights
+        "auto" takes node weights and pair corrections from a pilot fit. A number, or one for each series,
+        fixes the weights and corrects nothing.
+    ends
+        "condition" on the rows at the ends of a segment, or "pad" it with unseen rows; "auto" pads short ones.
+    """
+
+    def __init__(
+        self,
+        frame: Any,
+        series: Sequence[Any] | None = None,
+        families: Mapping[Any, Any] | Family | str | None = None,
+        lags: int = 1,
+        *,
+        time: str | None = None,
+        subject: str | None = None,
+        segment: str | None = None,
+        covariates: Mapping[Any, str] | Sequence[str] | str | None = None,
+        exposure: Mapping[Any, str] | str | None = None,
+        prior: SpikeAndSlab | None = None,
+        conditionals: str = "series",
+        weights: Weights = "auto",
+        ends: str = "auto",
+    ) -> None:
+        self.frame = frame
+        self.data_options: dict[str, Any] = {
+            "series": series,
+            "families": families,
+            "lags": lags,
+            "time": time,
+            "subject": subject,
+            "segment": segment,
+            "covariates": covariates,
+            "exposure": exposure,
+            "ends": ends,
+        }
+        self.dataset = build_dataset(frame, **self.data_options)
+        self.prior = SpikeAndSlab() if prior is None else prior
+        self.problem = Problem(self.dataset, self.prior, conditionals, weights)
+        self.prior.resolve(self.names, self.problem.encoding.layout, self.problem.encoding.possible)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.dataset.names
+
+    @property
+    def families(self) -> dict[str, Family]:
+        return dict(zip(self.names, self.dataset.families, strict=True))
+
+    @property
+    def lags(self) -> int:
+        return self.dataset.lags
+
+    def fit(
+        self,
+        draws: int = 1000,
+        tune: int = 500,
+        chains: int = 4,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+        *,
+        cores: int | None = None,
+        executor: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> Fit:
+        """Sample the pseudo-posterior. A seed gives the same draws on any cores or executor.
+
+        Ctrl-C returns the draws so far. With a `checkpoint` folder, the same call resumes a killed run.
+        """
+        posterior, settings = self.problem.sample(
+            draws,
+            tune,
+            chains,
+            random_seed,
+            cores=cores,
+            executor=executor,
+            progressbar=progressbar,
+            checkpoint=checkpoint,
+        )
+        return _checked(Fit(self.dataset, posterior, settings))
+
+    def to_pymc(self, inclusion: Callable[[], Any] | None = None) -> "pm.Model":
+        """The priors and one Potential per node. Missing cells are held at the pilot's completion.
+
+        `inclusion` replaces the edge prior. It is called inside the model, which has the dimension "pair",
+        and returns the probability of an edge: one, or one for each pair.
+        """
+        from cestgm_bayes.inference.bridge.graph import build_model
+
+        return build_model(self.problem, inclusion)
+
+    def step(self, pymc_model: "pm.Model | None" = None) -> "SpikeAndSlabStep":
+        """The compiled sampler, for `pm.sample(step=...)` on a model from `to_pymc`."""
+        from cestgm_bayes.inference.bridge.step import make_step
+
+        return make_step(self.problem, pymc_model)
+
+    def wrap(self, idata: "xr.DataTree") -> Fit:
+        """A `Fit` from any run of `to_pymc()`."""
+        from cestgm_bayes.inference.bridge.wrap import read_run
+
+        return _checked(Fit(self.dataset, *read_run(self.problem, idata)))
+
+    def summary(self) -> pd.DataFrame:
+        """A row per series: its family, whether that was inferred, its kind of term, and its cells."""
+        table = describe(self.dataset)
+        table.insert(2, "term", np.where(self.problem.encoding.terms.order == self.lags, "series", "site"))
+        if self.problem.conditionals == "site":
+            table["term"] = "site"
+        return table
+
+    def _headline(self) -> list[str]:
+        count, impossible = counts(self.dataset), np.count_nonzero(~self.problem.encoding.possible)
+        return [
+            f"CEStGM of {count['series']} series, lags={self.lags}; subjects: {count['subjects']}, segments: {count['segments']}",
+            *(
+                f"{kind.capitalize()}: {count[f'{kind}_used']:,} used, {count[f'{kind}_imputed']:,} imputed, {count[f'{kind}_unusable']:,} unusable"
+                for kind in ("rows", "cells")
+            ),
+            f"Prior: {self.prior}",
+            *([f"Pairs whose families allow no edge: {impossible}"] if impossible else []),
+            *(f"Note: {note}" for note in self.dataset.notes),
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._headline(), self.summary().to_string(max_rows=100)])
+
+    def _repr_html_(self) -> str:
+        lines = "<br>".join(escape(line) for line in self._headline())
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{self.summary().to_html(max_rows=100)}</div>'
+
+
+def _checked(fit: Fit) -> Fit:
+    if fit.settings.get("interrupted"):
+        warnings.warn(
+            f"Interrupted: the fit has {fit.draws.chains} chains of {fit.draws.length} draws.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+    if problems := fit.diagnostics().problems:
+        warnings.warn(
+            " ".join(["The chains have not converged.", *problems]), ConvergenceWarning, stacklevel=3
+        )
+    return fit

@@ -1,0 +1,159 @@
+"""Arrays out of a posterior: coefficients, graphs and whole parameter sets, draw by draw."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from cestgm_bayes.arrays import Floats, Ints
+from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.inference.centring import Centre
+from cestgm_bayes.inference.encoding import layout_of
+from cestgm_bayes.inference.layout import pointers
+from cestgm_bayes.inference.posterior import CHUNK, Posterior, block_matrix
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """One set of values on the user's scale: `x` over `layout.in_use(pairs)`."""
+
+    pairs: Ints
+    x: Floats
+    effects: Floats  # (statistic, subject)
+
+
+class Draws:
+    """A draw's number counts on through the chains."""
+
+    def __init__(self, dataset: Dataset, posterior: Posterior) -> None:
+        self.dataset, self.posterior, self.layout = dataset, posterior, layout_of(dataset)
+        self.chains, self.length = posterior.edge_count.shape
+        self.count = self.chains * self.length
+        self.own = posterior.own.reshape(self.count, -1)
+
+    @cached_property
+    def indicators(self) -> sparse.csr_array:
+        """(draw, pair) int8"""
+        posterior = self.posterior
+        ones = np.ones(len(posterior.edge_pairs), dtype=np.int8)
+        return sparse.csr_array(
+            (ones, posterior.edge_pairs, posterior.edge_start), shape=(self.count, self.layout.pairs)
+        )
+
+    @cached_property
+    def times_on(self) -> Ints:
+        return np.bincount(self.posterior.edge_pairs, minlength=self.layout.pairs)
+
+    @cached_property
+    def _blocks(self) -> sparse.csr_array:
+        posterior = self.posterior
+        return block_matrix(self.layout, posterior.edge_count, posterior.edge_pairs, posterior.blocks)
+
+    def edges(self, pairs: Ints) -> np.ndarray:
+        """(draw, pair) int8"""
+        return self.indicators[:, pairs].toarray()
+
+    def blocks(self, pairs: Ints) -> Floats:
+        """(draw, coefficient), zero where the pair is off; `layout.block_entries(pairs)` names the columns."""
+        return self._blocks[:, self.layout.block_positions(pairs) - self.layout.own_size].toarray()
+
+    def in_chunks(self, pairs: Ints) -> Iterator[Ints]:
+        """`pairs` in parts whose blocks can be made dense."""
+        parts = pointers(self.layout.block_size[pairs])[:-1] // max(1, 2 * CHUNK // self.count)
+        yield from np.split(pairs, np.flatnonzero(np.diff(parts)) + 1)
+
+    @cached_property
+    def block_moments(self) -> tuple[Floats, Floats]:
+        """The mean and sd of every block coefficient among the draws in which its pair is on."""
+        matrix, times = self._blocks, np.maximum(np.repeat(self.times_on, self.layout.block_size), 1)
+        mean = np.bincount(matrix.indices, matrix.data, len(times)) / times
+        return mean, np.sqrt(
+            np.maximum(np.bincount(matrix.indices, matrix.data**2, len(times)) / times - mean**2, 0)
+        )
+
+    def interval_scales(self, positions: Ints) -> Floats:
+        """The sandwich factors on the spread of these parameters' draws; 1 where the pilot had no edge."""
+        scaled, scales = self.posterior.scaled_positions, self.posterior.interval_scales
+        places = np.minimum(np.searchsorted(scaled, positions), len(scaled) - 1)
+        return np.where(scaled[places] == positions, scales[places], 1.0)
+
+    def spread_out(self, count: int) -> Ints:
+        """Up to `count` evenly spaced draws, among those that kept their missing cells and subject effects."""
+        kept = self.posterior.kept if len(self.posterior.kept) else np.arange(self.count)
+        return kept[np.unique(np.linspace(0, len(kept) - 1, count).round().astype(int))]
+
+    def parameters(self, draw: int) -> Parameters:
+        """The subject effects are those of the nearest draw that kept them."""
+        posterior = self.posterior
+        pairs = posterior.edge_pairs[posterior.edge_start[draw] : posterior.edge_start[draw + 1]].astype(
+            np.int64
+        )
+        blocks = posterior.blocks[self._blocks.indptr[draw] : self._blocks.indptr[draw + 1]]
+        nearest = np.argsort(np.abs(posterior.kept - draw))[:1]
+        return Parameters(pairs, np.r_[self.own[draw], blocks], posterior.effects[nearest].sum(axis=0))
+
+    def typical(self, threshold: float = 0.5) -> Parameters:
+        """The edges above `threshold` with their mean blocks, and the mean own parameters.
+
+        Theta is set so that the field at the series' means is the posterior's mean field there.
+        """
+        layout, posterior, mean = self.layout, self.posterior, self.block_moments[0]
+        seen = np.flatnonzero(self.times_on)
+        pair, _, i, j = layout.block_entries(seen)
+        chosen = posterior.probability > threshold
+        left_out = mean[layout.block_positions(seen) - layout.own_size] * (
+            self.times_on[pair] / self.count - chosen[pair]
+        )
+        own, centre = self.own.mean(axis=0), posterior.centre_average
+        own[layout.intercepts()] += np.bincount(
+            np.r_[i, j], np.r_[left_out * centre[j], left_out * centre[i]], len(centre)
+        )
+        pairs = np.flatnonzero(chosen)
+        x = np.r_[own, mean[layout.block_positions(pairs) - layout.own_size]]
+        return Parameters(pairs, x, posterior.effects.sum(axis=0) / max(len(posterior.effects), 1))
+
+    def centres(self, dataset: Dataset) -> Floats:
+        """(statistic, row) on the fit's own dataset, or on one with the same series, design columns and subjects."""
+        layout, posterior = self.layout, self.posterior
+        slopes = np.split(
+            posterior.centre_slopes,
+            layout.group_start[layout.nodes + 1 : 2 * layout.nodes] - layout.group_start[layout.nodes],
+        )
+        parts = []
+        for node, count in enumerate(layout.statistic_count):
+            own = layout.statistics_of(node)
+            centre = Centre(
+                posterior.centre_mean[own], slopes[node].reshape(count, -1), posterior.centre_subjects[own]
+            )
+            parts.append(centre.on_rows(dataset, node))
+        return np.vstack(parts)
+
+    def offsets(self, parameters: Parameters, dataset: Dataset) -> Floats:
+        """What covariates and subjects add to theta, (statistic, row).
+
+        Beyond a segment's end the neighbours' centres count as those of its last row.
+        """
+        layout, rows = self.layout, np.arange(dataset.segments[-1])
+        offsets = np.zeros((layout.statistic_start[-1], len(rows)))
+        if parameters.effects.size:
+            offsets += parameters.effects[:, dataset.row_subject]
+        for node, design in enumerate(dataset.design_of):
+            slopes = parameters.x[layout.group(layout.nodes + node)].reshape(-1, layout.statistic_count[node])
+            offsets[layout.statistics_of(node)] += slopes.T @ (
+                dataset.designs[design] - self.dataset.designs[design].mean(axis=1, keepdims=True)
+            )
+        if not (parameters.effects.size or dataset.trials or any(len(design) for design in dataset.designs)):
+            return offsets
+        moved = self.centres(dataset) - self.posterior.centre_average[:, None]
+        place, lag, i, j = layout.products(parameters.pairs)
+        value, shift, ends = np.tile(parameters.x[place], 2), np.r_[lag, -lag], (np.r_[i, j], np.r_[j, i])
+        first, last = dataset.segments[dataset.row_segment], dataset.segments[dataset.row_segment + 1] - 1
+        for step in np.unique(shift):
+            chosen = shift == step
+            coupling = sparse.csr_array(
+                (value[chosen], (ends[0][chosen], ends[1][chosen])), shape=(len(moved),) * 2
+            )
+            offsets -= coupling @ moved[:, np.clip(rows + step, first, last)]
+        return offsets

@@ -1,0 +1,102 @@
+"""The table of pairs, and graphs chosen from it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from cestgm_bayes.arrays import Bools, Floats
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.results.draws import Draws
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+DECISIVE = 10.0  # Bayes factor
+CLEAR_Z, LEANING_Z, MINOR_SHARE = 2.8, 1.64, 0.15
+FEWEST_DRAWS = 10  # with the pair on, to speak of its sign
+
+
+def signs(draws: Draws) -> np.ndarray:
+    """The sign of a block's clear coefficients, or failing those of the ones that lean."""
+    layout, families = draws.layout, draws.dataset.families
+    labels = np.full(layout.pairs, "undefined", dtype=object)
+    direction = np.array([family.direction for family in families])
+    orientation = direction[layout.first] * direction[layout.second]
+    pairs = np.flatnonzero((orientation != 0) & (draws.times_on >= min(FEWEST_DRAWS, draws.count)))
+    positions = layout.block_positions(pairs)
+    mean, sd = (
+        moment[positions - layout.own_size].reshape(len(pairs), 2 * layout.lags + 1)
+        for moment in draws.block_moments
+    )
+    z = (
+        orientation[pairs, None]
+        * mean
+        / np.maximum(sd * draws.interval_scales(positions).reshape(sd.shape), 1e-300)
+    )
+    z *= np.abs(mean) >= MINOR_SHARE * np.abs(mean).max(axis=1, keepdims=True)
+    bar = np.where((np.abs(z) > CLEAR_Z).any(axis=1, keepdims=True), CLEAR_Z, LEANING_Z)
+    names = np.array(["undefined", "positive", "negative", "mixed"], dtype=object)
+    labels[pairs] = names[(z > bar).any(axis=1) + 2 * (z < -bar).any(axis=1)]
+    return labels
+
+
+def edge_table(draws: Draws) -> pd.DataFrame:
+    """A row per pair, the most probable first; the index is the pair's position."""
+    layout, posterior = draws.layout, draws.posterior
+    names, evidence = np.array(draws.dataset.names, dtype=object), posterior.log_bayes_factor
+    forced = np.isnan(evidence)
+    present = np.where(forced, posterior.probability == 1, evidence > np.log(DECISIVE))
+    absent = np.where(forced, posterior.probability == 0, evidence < -np.log(DECISIVE))
+    verdicts = np.array(["undecided", "present", "absent", "impossible"], dtype=object)
+    table = pd.DataFrame(
+        {
+            "source": names[layout.first],
+            "target": names[layout.second],
+            "probability": probabilities(draws),
+            "mcse": np.where(posterior.possible, posterior.mcse, np.nan),
+            "bayes_factor": np.exp(evidence),
+            "verdict": verdicts[np.where(posterior.possible, present + 2 * absent, 3)],
+            "strength": posterior.strength,
+            "sign": signs(draws),
+            "forced": forced & posterior.possible,
+        }
+    )
+    return table.iloc[
+        np.lexsort(
+            (
+                -posterior.strength,
+                -np.nan_to_num(evidence, nan=np.inf),
+                -posterior.probability + ~posterior.possible,
+            )
+        )
+    ]
+
+
+def probabilities(draws: Draws) -> Floats:
+    """NaN for a pair that can carry no edge: the model has not asked."""
+    return np.where(draws.posterior.possible, draws.posterior.probability, np.nan)
+
+
+def selected(probability: Floats, threshold: float | None, fdr: float | None) -> Bools:
+    """For probabilities in falling order."""
+    if fdr is not None and threshold is not None:
+        raise InputError("Choose the graph by threshold or by fdr, not by both.")
+    level = next((value for value in (fdr, threshold) if value is not None), 0.5)
+    if not (isinstance(level, int | float) and 0 <= level <= 1):
+        raise InputError(f"{'threshold' if fdr is None else 'fdr'} must be from 0 to 1, not {level!r}.")
+    if fdr is None:
+        return probability > level
+    return np.cumsum(1 - probability) <= level * np.arange(1, len(probability) + 1)
+
+
+def edge_graph(draws: Draws, table: pd.DataFrame) -> "nx.Graph":
+    import networkx as nx
+
+    graph, dataset = nx.Graph(), draws.dataset
+    graph.add_nodes_from(
+        (name, {"family": str(family)}) for name, family in zip(dataset.names, dataset.families, strict=True)
+    )
+    for edge in table.to_dict("records"):
+        graph.add_edge(edge.pop("source"), edge.pop("target"), **edge)
+    return graph

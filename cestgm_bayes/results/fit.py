@@ -1,0 +1,119 @@
+"""The labelled face of a posterior; the work is done by the modules beside it."""
+
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+import cestgm_bayes
+from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.inference.posterior import Posterior
+from cestgm_bayes.results import coefficients, edges, imputed, storage, tree
+from cestgm_bayes.results.diagnostics import Diagnostics, diagnose
+from cestgm_bayes.results.draws import Draws
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import xarray as xr
+
+SHOWN = 20  # edges in the display
+
+
+class Fit:
+    """The pseudo-posterior of a `Model`. `settings` records how it was obtained."""
+
+    def __init__(self, dataset: Dataset, posterior: Posterior, settings: dict[str, Any]) -> None:
+        self.dataset, self.posterior, self.settings = dataset, posterior, settings
+        self.draws = Draws(dataset, posterior)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.dataset.names
+
+    def edge_probabilities(self) -> pd.DataFrame:
+        """A symmetric table with a zero diagonal; NaN for a pair whose families allow no edge."""
+        names = pd.Index(self.names)
+        return pd.DataFrame(self.draws.layout.square(edges.probabilities(self.draws)), names, names)
+
+    @cached_property
+    def _edges(self) -> pd.DataFrame:
+        return edges.edge_table(self.draws).reset_index(drop=True)
+
+    def edges(self) -> pd.DataFrame:
+        """A row per pair, the most probable first.
+
+        The verdict is "present" from a Bayes factor of 10, "absent" up to 1/10, and otherwise "undecided".
+        Strength (a partial coherence) and sign describe the edge if it is there.
+        """
+        return self._edges.copy()
+
+    def graph(self, threshold: float | None = None, fdr: float | None = None) -> "nx.Graph":
+        """The edges with probability above `threshold` (0.5 by default).
+
+        With `fdr`, the largest graph whose expected share of false edges is within that level.
+        """
+        chosen = edges.selected(self._edges["probability"].to_numpy(), threshold, fdr)
+        return edges.edge_graph(self.draws, self._edges[chosen])
+
+    def coefficients(
+        self, level: float = 0.9, adjusted: bool = True, covariates: bool = False
+    ) -> pd.DataFrame:
+        """A row per coefficient on the user's scale: `source` at t with `target` at t + `lag`.
+
+        Edges come first, then each series' theta and own lags. `adjusted=False` leaves out the sandwich.
+        """
+        return coefficients.coefficient_table(self.draws, level, adjusted, covariates)
+
+    def imputed(self, level: float = 0.9) -> pd.DataFrame:
+        """A row per missing cell: its median (for levels the most likely one), mean, sd and interval."""
+        return imputed.imputed_table(self.draws, level)
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return diagnose(self.draws)
+
+    def diagnostics(self) -> Diagnostics:
+        """Whether the chains converged, with R-hat, effective draws, agreement per edge, and the weights."""
+        return self._diagnostics
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws for ArviZ, built on first use."""
+        return tree.build_tree(
+            self.draws,
+            {"inference_library": "cestgm_bayes", "inference_library_version": cestgm_bayes.__version__},
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one NetCDF file, data included, which `load` reads."""
+        storage.write_fit(path, self.dataset, self.posterior, self.settings)
+
+    def _headline(self) -> list[str]:
+        probability = self.posterior.probability
+        undecided = np.count_nonzero(np.abs(self.posterior.log_bayes_factor) <= np.log(edges.DECISIVE))
+        diagnostics = self.diagnostics()
+        return [
+            f"{len(self.names)} series, lags={self.dataset.lags}; {self.draws.chains} chains of {self.draws.length} draws.",
+            f"{np.count_nonzero(probability > 0.5)} of {len(probability)} pairs have probability above 0.5; {undecided} are undecided.",
+            " ".join(diagnostics.sentences()[: 1 + len(diagnostics.problems)]),
+        ]
+
+    def _shown(self) -> pd.DataFrame:
+        table = self._edges.head(SHOWN).drop(columns="forced").round(3)
+        return table.assign(bayes_factor=self._edges["bayes_factor"].head(SHOWN).map("{:.3g}".format))
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._headline(), self._shown().to_string(index=False)])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        lines = "<br>".join(escape(line) for line in self._headline())
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{self._shown().to_html(index=False)}</div>'
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """A fit that `Fit.save` wrote."""
+    return Fit(*storage.read_fit(path))
