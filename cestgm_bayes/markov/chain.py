@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
+from cestgm_bayes.arguments import generator, whole_number
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.markov import checks, mixing, recursions
@@ -68,8 +69,8 @@ class FiniteChain:
 
     def simulate(self, length: int, random_seed: Any = None, start: ArrayLike | None = None) -> np.ndarray:
         """A path of state labels. `start` is the law of the first state, or its position."""
-        length = checks.whole_number(length, "The length")
-        rng = checks.generator(random_seed)
+        length = whole_number(length, "The length")
+        rng = generator(random_seed)
         first = int(rng.choice(len(self), p=self._law(start)))
         rest = recursions.walk(self.transition.cumsum(axis=1), first, rng.random(length - 1))
         return self.states[np.r_[first, rest]]
@@ -98,7 +99,7 @@ class FiniteChain:
             return self.stationary
         if np.iterable(start):
             return checks.probabilities(start, "The starting law", (len(self),))
-        if (position := checks.whole_number(start, "The starting state", 0)) >= len(self):
+        if (position := whole_number(start, "The starting state", 0)) >= len(self):
             raise InputError(f"The starting state is a position from 0 to {len(self) - 1}, not {position}.")
         return (np.arange(len(self)) == position).astype(float)
 

@@ -4,27 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 
 SUM_TOLERANCE = 1e-8
-
-
-def whole_number(value: Any, role: str, least: int | None = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise InputError(f"{role} must be a whole number, not {value!r}.")
-    if least is not None and value < least:
-        raise InputError(f"{role} must be {least} or more, not {value}.")
-    return int(value)
-
-
-def generator(random_seed: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(random_seed)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_seed must be a whole number from 0 or a Generator, not {random_seed!r}."
-        ) from None
 
 
 def lag_list(lags: Any) -> list[int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri, owens_t
 
+from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.markov import checks
@@ -85,7 +86,7 @@ def copula_from_density(density: Callable[[Floats, Floats], Floats], size: int =
 
 
 def _checked(size: int) -> int:
-    if checks.whole_number(size, "The size", 2) > MAX_SIZE:
+    if whole_number(size, "The size", 2) > MAX_SIZE:
         raise InputError(f"A copula chain has at most {MAX_SIZE} states, not {size}.")
     return size
 

@@ -61,7 +61,7 @@ def require_existence(process: "Process") -> None:
 def existence(process: "Process") -> Finding:
     for failure in (*_own_failures(process), *_sign_failures(process)):
         return failure
-    findings = list(_floor_failures(process))
+    findings = list(floor_failures(process))
     if quadratic_series(process)[0].size:
         findings.append(_spectral_finding(process))
     for answer in ("no", "unknown"):
@@ -167,7 +167,7 @@ def _floor_answer(process: "Process", alone: float, pulls: list[_Pull]) -> tuple
     return "no" if least <= 0 else "yes" if least > helped else "unknown", least - helped
 
 
-def _floor_failures(process: "Process") -> Iterator[Finding]:
+def floor_failures(process: "Process") -> Iterator[Finding]:
     for name, alone, pulls in _floored(process):
         answer, least = _floor_answer(process, alone, pulls)
         if answer == "yes":
@@ -182,7 +182,7 @@ def _floor_failures(process: "Process") -> Iterator[Finding]:
             yield Finding(answer, "rate or shape", f"{reason}.", name)
 
 
-def _definite(links: Links, counts: Bools) -> tuple[Answer, Peak]:
+def definite(links: Links, counts: Bools) -> tuple[Answer, Peak]:
     """Whether the quadratic form 1 - links is positive on every path whose counts are not negative."""
     edge = 1 - SINGULAR
     peak = highest_peak(links, floor=edge)
@@ -210,7 +210,7 @@ def _definite(links: Links, counts: Bools) -> tuple[Answer, Peak]:
 def _spectral_finding(process: "Process") -> Finding:
     places, precision, counts = quadratic_series(process)
     links = scaled(precision, process.links.among(places))
-    answer, peak = _definite(links, counts)
+    answer, peak = definite(links, counts)
     if answer == "yes":
         aside = " without the negative coefficients between counts" if peak.members.size else ""
         return Finding("yes", "spectrum", f"Q(w) is positive definite at every frequency{aside}.")
@@ -239,7 +239,7 @@ def _hilbert_schmidt(process: "Process") -> Answer:
         return "unknown"
     window, half = links.window(2 * rows), rows * links.size
     doubled = window._replace(weight=window.weight * (1 + ((window.row < half) != (window.column < half))))
-    answers = {_definite(doubled, np.tile(counts, 2 * rows))[0]}
+    answers = {definite(doubled, np.tile(counts, 2 * rows))[0]}
     for _, alone, pulls in _floored(process):
         for time in range(2 * rows):
             inside = [

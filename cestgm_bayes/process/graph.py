@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cestgm_bayes.arrays import Ints
+from cestgm_bayes.arguments import whole_number
+from cestgm_bayes.arrays import Bools, Ints
 from cestgm_bayes.errors import InputError
-from cestgm_bayes.process.parameters import Key, whole_number
+from cestgm_bayes.process.parameters import Key
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -31,8 +32,15 @@ def component_labels(size: int, first: Ints, second: Ints) -> Ints:
 def separated(size: int, edges: Ints, first: Ints, second: Ints, given: Ints) -> bool:
     """Whether every path from `first` to `second` meets `given`. `edges` is (edge, 2), of node positions."""
     edges = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
-    labels = component_labels(size, *edges[~np.isin(edges, given).any(axis=1)].T)
-    return not np.isin(labels[first], labels[second]).any()
+    return bool(separations(size, edges, np.array([len(edges)]), first, second, given)[0])
+
+
+def separations(size: int, edges: Ints, counts: Ints, first: Ints, second: Ints, given: Ints) -> Bools:
+    """`separated` for many graphs at once; `counts` says how many of the edges each one has."""
+    open_edges = ~np.isin(edges, given).any(axis=1)
+    side_by_side = edges + size * np.repeat(np.arange(len(counts)), counts)[:, None]
+    labels = component_labels(size * len(counts), *side_by_side[open_edges].T).reshape(-1, size)
+    return ~np.isin(labels[:, first], labels[:, second]).any(axis=1)
 
 
 def node_sets(

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.errors import InputError
-from cestgm_bayes.markov.checks import whole_number
 from cestgm_bayes.process.existence import require_existence
 from cestgm_bayes.process.gaussian import is_gaussian
 from cestgm_bayes.process.operator_base import Operator

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.markov import FiniteChain
-from cestgm_bayes.markov.checks import lag_list, whole_number
+from cestgm_bayes.markov.checks import lag_list
 from cestgm_bayes.markov.mixing import mixing_table
 from cestgm_bayes.process.operator_energy import Energy
 from cestgm_bayes.process.operator_input import read_rows, read_values, series_place

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import ArpackError
 
+from cestgm_bayes.arguments import generator, whole_number
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.markov import FiniteChain
-from cestgm_bayes.markov.checks import generator, whole_number
 from cestgm_bayes.markov.mixing import coefficients
 from cestgm_bayes.markov.spectrum import largest_modulus
 from cestgm_bayes.process.operator_axes import nodes_at

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cestgm_bayes.arguments import is_whole
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Bernoulli, Binomial, Family, Levelled, family_from
@@ -13,16 +14,6 @@ from cestgm_bayes.families import Bernoulli, Binomial, Family, Levelled, family_
 MAX_LAG = 1000
 
 type Key = tuple[str, str, int]
-
-
-def is_whole(value: Any) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
-
-
-def whole_number(value: Any, what: str, least: int) -> int:
-    if not is_whole(value) or value < least:
-        raise InputError(f"{what} must be a whole number from {least}, not {value!r}.")
-    return int(value)
 
 
 def finite_array(value: Any, what: str) -> Floats:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from cestgm_bayes.arguments import Executor, Seed
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.families import Family
 from cestgm_bayes.process import existence, gaussian, graph, model_file, spectrum
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
     from cestgm_bayes.process.filter_base import Filter
     from cestgm_bayes.process.operator_base import Operator
-    from cestgm_bayes.process.simulation import Executor, Paths, Seed
+    from cestgm_bayes.process.simulation import Paths
 
 
 class Process:
@@ -98,7 +99,7 @@ class Process:
         return existence.check(self)
 
     def simulate(
-        self, n: int, random_seed: "Seed" = None, *, sweeps: int | None = None, padding: int | None = None
+        self, n: int, random_seed: Seed = None, *, sweeps: int | None = None, padding: int | None = None
     ) -> "pd.DataFrame":
         """A stationary path of n rows. `sweeps` and `padding` replace the measured Gibbs settings."""
         from cestgm_bayes.process.simulation import simulate
@@ -109,9 +110,9 @@ class Process:
         self,
         n: int,
         times: int,
-        random_seed: "Seed" = None,
+        random_seed: Seed = None,
         *,
-        executor: "Executor | None" = None,
+        executor: Executor | None = None,
         sweeps: int | None = None,
         padding: int | None = None,
     ) -> "list[pd.DataFrame]":

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.arrays import Bools, Floats, Ints
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Binomial, Family, Tabulated
 from cestgm_bayes.families.base import is_count
-from cestgm_bayes.process.parameters import whole_number
 from cestgm_bayes.process.updates import Series, choose_update
 
 if TYPE_CHECKING:

@@ -1,20 +1,19 @@
 """Stationary paths as tables: exact for Gaussian processes, by padded Gibbs sampling for the rest."""
 
 import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from cestgm_bayes.arguments import Executor, Seed, run_tasks, seed_streams, whole_number
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import ConvergenceWarning, InputError
 from cestgm_bayes.families import Categorical, Family, Ordinal
 from cestgm_bayes.process import gaussian, moves
 from cestgm_bayes.process.burn_in import BurnIn, measure_burn_in
 from cestgm_bayes.process.existence import require_existence
-from cestgm_bayes.process.parameters import whole_number
 from cestgm_bayes.process.sampler import gibbs
 from cestgm_bayes.process.updates import values_from
 
@@ -24,14 +23,6 @@ if TYPE_CHECKING:
 MAX_CELLS = 100_000_000  # rows × statistics × paths in one call
 MAX_PATHS = 1_000_000
 MAX_TASKS = 64
-
-type Seed = int | Sequence[int] | np.random.SeedSequence | np.random.Generator | None
-
-
-class Executor(Protocol):
-    """As much of `concurrent.futures.Executor` as is used."""
-
-    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
 
 
 class ExactPaths:
@@ -105,9 +96,7 @@ def simulate(
         raise InputError(
             f"One call simulates at most {MAX_CELLS:,} values in {MAX_PATHS:,} paths. Ask for fewer."
         )
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputError("executor needs a submit method, like concurrent.futures.ProcessPoolExecutor().")
-    seeds, paths = _seeds(random_seed, times), process.prepared_paths()
+    seeds, paths = seed_streams(random_seed, times), process.prepared_paths()
     if isinstance(paths, GibbsPaths):
         paths = GibbsPaths(paths.plan._replace(**chosen))
         if not paths.plan.settled and sweeps is None:
@@ -118,24 +107,9 @@ def simulate(
                 ConvergenceWarning,
                 stacklevel=3,
             )
-    if executor is None:
-        return _tables(process, paths, rows, seeds)
     share = -(-times // MAX_TASKS)
-    tasks = [
-        executor.submit(_tables, process, paths, rows, seeds[at : at + share])
-        for at in range(0, times, share)
-    ]
-    return [table for task in tasks for table in task.result()]
-
-
-def _seeds(random_seed: Seed, times: int) -> list[np.random.SeedSequence]:
-    try:
-        entropy = np.random.default_rng(random_seed).integers(2**63, size=2).tolist()
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_seed must be a whole number from 0 or a Generator, not {random_seed!r}."
-        ) from None
-    return np.random.SeedSequence(entropy).spawn(times)
+    tasks = ((process, paths, rows, seeds[at : at + share]) for at in range(0, times, share))
+    return [table for part in run_tasks(executor, _tables, tasks) for table in part]
 
 
 def _tables(

@@ -9,10 +9,14 @@ from scipy import sparse
 
 from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.families import Law
 from cestgm_bayes.inference.centring import Centre
 from cestgm_bayes.inference.encoding import layout_of
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.posterior import CHUNK, Posterior, block_matrix
+from cestgm_bayes.process.links import Links
+
+FEW_SMALL_COUNTS = 0.03  # share of zeros and ones
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Draws:
         return self.indicators[:, pairs].toarray()
 
     def blocks(self, pairs: Ints) -> Floats:
-        """(draw, coefficient), zero where the pair is off; `layout.block_entries(pairs)` names the columns."""
+        """(draw, coefficient), zero where the pair is off; `layout.block_entries` names the columns."""
         return self._blocks[:, self.layout.block_positions(pairs) - self.layout.own_size].toarray()
 
     def in_chunks(self, pairs: Ints) -> Iterator[Ints]:
@@ -80,9 +84,35 @@ class Draws:
         return np.where(scaled[places] == positions, scales[places], 1.0)
 
     def spread_out(self, count: int) -> Ints:
-        """Up to `count` evenly spaced draws, among those that kept their missing cells and subject effects."""
+        """Up to `count` evenly spaced draws, of those that kept their missing cells and subject effects."""
         kept = self.posterior.kept if len(self.posterior.kept) else np.arange(self.count)
         return kept[np.unique(np.linspace(0, len(kept) - 1, count).round().astype(int))]
+
+    @cached_property
+    def quadratic_nodes(self) -> Ints:
+        """The Gaussian-type and count series. Each one's core is its intercept, precision and own lags."""
+        return np.flatnonzero([family.law in (Law.GAUSSIAN, Law.COUNT) for family in self.dataset.families])
+
+    @cached_property
+    def normal_nodes(self) -> Ints:
+        """The Gaussian-type series, and the counts that are too far from zero to differ from one."""
+        families, values = self.dataset.families, self.dataset.values
+        near_zero = (values <= 1).sum(axis=1) > FEW_SMALL_COUNTS * np.isfinite(values).sum(axis=1)
+        nodes = self.quadratic_nodes
+        return nodes[[families[node].law == Law.GAUSSIAN or not near_zero[node] for node in nodes]]
+
+    def effects(self, own: Floats, chosen: Ints) -> Floats:
+        """The mean subject effects of some kept draws, to go with `own`.
+
+        They hold precision × the subject's centre, and a persistent series magnifies any mismatch.
+        """
+        layout, posterior, nodes = self.layout, self.posterior, self.quadratic_nodes
+        effects = posterior.effects[chosen].sum(axis=0) / max(len(chosen), 1)
+        if effects.size and len(chosen):
+            statistics, precisions = layout.statistic_start[nodes], layout.group_start[nodes] + 1
+            gap = own[precisions] - self.own[np.ix_(posterior.kept[chosen], precisions)].mean(axis=0)
+            effects[statistics] += gap[:, None] * posterior.centre_subjects[statistics]
+        return effects
 
     def parameters(self, draw: int) -> Parameters:
         """The subject effects are those of the nearest draw that kept them."""
@@ -92,7 +122,7 @@ class Draws:
         )
         blocks = posterior.blocks[self._blocks.indptr[draw] : self._blocks.indptr[draw + 1]]
         nearest = np.argsort(np.abs(posterior.kept - draw))[:1]
-        return Parameters(pairs, np.r_[self.own[draw], blocks], posterior.effects[nearest].sum(axis=0))
+        return Parameters(pairs, np.r_[self.own[draw], blocks], self.effects(self.own[draw], nearest))
 
     def typical(self, threshold: float = 0.5) -> Parameters:
         """The edges above `threshold` with their mean blocks, and the mean own parameters.
@@ -112,20 +142,22 @@ class Draws:
         )
         pairs = np.flatnonzero(chosen)
         x = np.r_[own, mean[layout.block_positions(pairs) - layout.own_size]]
-        return Parameters(pairs, x, posterior.effects.sum(axis=0) / max(len(posterior.effects), 1))
+        return Parameters(pairs, x, self.effects(own, np.arange(len(posterior.kept))))
+
+    def centre_slopes(self, node: int) -> Floats:
+        """(statistic, design column)"""
+        layout = self.layout
+        group, first = layout.group(layout.nodes + node), layout.group_start[layout.nodes]
+        count = layout.statistic_start[node + 1] - layout.statistic_start[node]
+        return self.posterior.centre_slopes[group.start - first : group.stop - first].reshape(count, -1)
 
     def centres(self, dataset: Dataset) -> Floats:
-        """(statistic, row) on the fit's own dataset, or on one with the same series, design columns and subjects."""
-        layout, posterior = self.layout, self.posterior
-        slopes = np.split(
-            posterior.centre_slopes,
-            layout.group_start[layout.nodes + 1 : 2 * layout.nodes] - layout.group_start[layout.nodes],
-        )
-        parts = []
-        for node, count in enumerate(layout.statistic_count):
-            own = layout.statistics_of(node)
+        """(statistic, row) on the fit's dataset, or on one with the same series, designs and subjects."""
+        posterior, parts = self.posterior, []
+        for node in range(self.layout.nodes):
+            own = self.layout.statistics_of(node)
             centre = Centre(
-                posterior.centre_mean[own], slopes[node].reshape(count, -1), posterior.centre_subjects[own]
+                posterior.centre_mean[own], self.centre_slopes(node), posterior.centre_subjects[own]
             )
             parts.append(centre.on_rows(dataset, node))
         return np.vstack(parts)
@@ -133,10 +165,10 @@ class Draws:
     def offsets(self, parameters: Parameters, dataset: Dataset) -> Floats:
         """What covariates and subjects add to theta, (statistic, row).
 
-        Beyond a segment's end the neighbours' centres count as those of its last row.
+        Beyond a segment's ends the centres count as their averages, `posterior.centre_average`.
         """
-        layout, rows = self.layout, np.arange(dataset.segments[-1])
-        offsets = np.zeros((layout.statistic_start[-1], len(rows)))
+        layout = self.layout
+        offsets = np.zeros((layout.statistic_start[-1], dataset.segments[-1]))
         if parameters.effects.size:
             offsets += parameters.effects[:, dataset.row_subject]
         for node, design in enumerate(dataset.design_of):
@@ -147,13 +179,19 @@ class Draws:
         if not (parameters.effects.size or dataset.trials or any(len(design) for design in dataset.designs)):
             return offsets
         moved = self.centres(dataset) - self.posterior.centre_average[:, None]
-        place, lag, i, j = layout.products(parameters.pairs)
-        value, shift, ends = np.tile(parameters.x[place], 2), np.r_[lag, -lag], (np.r_[i, j], np.r_[j, i])
-        first, last = dataset.segments[dataset.row_segment], dataset.segments[dataset.row_segment + 1] - 1
-        for step in np.unique(shift):
-            chosen = shift == step
-            coupling = sparse.csr_array(
-                (value[chosen], (ends[0][chosen], ends[1][chosen])), shape=(len(moved),) * 2
-            )
-            offsets -= coupling @ moved[:, np.clip(rows + step, first, last)]
-        return offsets
+        return offsets - self.neighbour_sums(parameters, moved, dataset)
+
+    def links(self, parameters: Parameters) -> Links:
+        place, lag, i, j = self.layout.products(parameters.pairs)
+        return Links.from_entries(int(self.layout.statistic_start[-1]), lag, i, j, parameters.x[place])
+
+    def neighbour_sums(self, parameters: Parameters, statistics: Floats, dataset: Dataset) -> Floats:
+        """What these statistics add to the natural parameters within each segment, (statistic, row)."""
+        links, rows, segment = self.links(parameters), np.arange(statistics.shape[1]), dataset.row_segment
+        sums = np.zeros_like(statistics)
+        for shift in np.unique(links.shift):
+            part, source = links.where(links.shift == shift), np.clip(rows + shift, 0, rows[-1])
+            coupling = sparse.csr_array((part.weight, (part.row, part.column)), shape=(links.size,) * 2)
+            inside = (source == rows + shift) & (segment[source] == segment)
+            sums += (coupling @ statistics).take(source, axis=1) * inside
+        return sums

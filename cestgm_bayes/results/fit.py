@@ -2,15 +2,16 @@
 
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
 
 import cestgm_bayes
+from cestgm_bayes.arguments import Executor, Seed, whole_number
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.inference.posterior import Posterior
-from cestgm_bayes.results import coefficients, edges, imputed, storage, tree
+from cestgm_bayes.results import coefficients, edges, graphs, imputed, storage, tree
 from cestgm_bayes.results.diagnostics import Diagnostics, diagnose
 from cestgm_bayes.results.draws import Draws
 
@@ -18,7 +19,13 @@ if TYPE_CHECKING:
     import networkx as nx
     import xarray as xr
 
+    from cestgm_bayes.process import Process
+    from cestgm_bayes.process.graph import Names
+    from cestgm_bayes.results.checks import Checks
+    from cestgm_bayes.results.simulator import Simulator
+
 SHOWN = 20  # edges in the display
+FORECAST_PATHS = 400
 
 
 class Fit:
@@ -69,6 +76,121 @@ class Fit:
     def imputed(self, level: float = 0.9) -> pd.DataFrame:
         """A row per missing cell: its median (for levels the most likely one), mean, sd and interval."""
         return imputed.imputed_table(self.draws, level)
+
+    def lag_profile(
+        self, source: str | None = None, target: str | None = None, level: float = 0.9
+    ) -> pd.DataFrame:
+        """The coefficients of one edge, or of all above 0.5, at lags -d to d, given that the edge is there.
+
+        A positive lag puts `source` first; `source_leads` is the probability that those lags weigh more.
+        """
+        from cestgm_bayes.results.profiles import lag_table
+
+        return lag_table(self.draws, source, target, coefficients.tails(level))
+
+    def partial_coherence(
+        self,
+        source: str | None = None,
+        target: str | None = None,
+        level: float = 0.9,
+        frequencies: Any = None,
+    ) -> pd.DataFrame:
+        """The squared partial coherence of one edge, or of all above 0.5, by frequency in radians per step.
+
+        It is exact for Gaussian-type series, and a linear approximation for the others.
+        """
+        from cestgm_bayes.results.profiles import coherence_table
+
+        return coherence_table(self._simulator, source, target, frequencies, coefficients.tails(level))
+
+    def centrality(self, level: float = 0.9) -> pd.DataFrame:
+        """Each series' degree, strength, closeness and betweenness, with intervals over the graphs drawn."""
+        from cestgm_bayes.results.centrality import centrality_table
+
+        return centrality_table(self.draws, coefficients.tails(level))
+
+    def top_graphs(self, count: int = 5) -> pd.DataFrame:
+        """The graphs drawn most often, and how each differs from `graph()`."""
+        return graphs.top_graphs(self.draws, count)
+
+    def separates(self, first: "Names", second: "Names", given: "Names" = ()) -> float:
+        """The probability that the graph makes two sets of series independent, given a third."""
+        return graphs.separation_probability(self.draws, first, second, given)
+
+    @cached_property
+    def _simulator(self) -> "Simulator":
+        from cestgm_bayes.results.simulator import Simulator
+
+        return Simulator(self.draws)
+
+    @overload
+    def process(self, draws: None = None) -> "Process": ...
+    @overload
+    def process(self, draws: int) -> "list[Process]": ...
+    def process(self, draws: int | None = None) -> "Process | list[Process]":
+        """The edges above 0.5 with their mean coefficients, or a list of posterior draws.
+
+        Covariates, subject and trials are at their averages. Values that are not stationary are made so.
+        """
+        from cestgm_bayes.results.processes import as_process
+
+        if draws is None:
+            return self._simulator.process
+        return [as_process(self.draws, values) for values in self._simulator.stationary_draws(draws)]
+
+    def stationary_share(self, draws: int = 100) -> float:
+        """The share of evenly spaced draws whose process is known to exist as drawn."""
+        return self._simulator.stationarity.share(whole_number(draws, "draws"))
+
+    def check(self, random_seed: Seed = 0) -> "Checks":
+        """Test each series' residuals. The seed fills missing cells and randomises discrete transforms."""
+        from cestgm_bayes.results.checks import check_fit
+
+        return check_fit(self._simulator, random_seed)
+
+    def posterior_predictive(
+        self, draws: int = 20, random_seed: Seed = None, executor: Executor | None = None
+    ) -> "xr.DataTree":
+        """Replicates of the data, as ArviZ's groups `posterior_predictive` and `observed_data`."""
+        from cestgm_bayes.results.replicates import replicate_tree
+
+        return replicate_tree(self._simulator, draws, random_seed, executor)
+
+    def forecast(
+        self,
+        steps: int,
+        future: Any = None,
+        subject: Any = None,
+        level: float = 0.9,
+        random_seed: Seed = None,
+        executor: Executor | None = None,
+        *,
+        paths: int = FORECAST_PATHS,
+    ) -> pd.DataFrame:
+        """A row per series and step: the median (for levels the most likely one), mean, sd and interval.
+
+        `future` is a table with a row per step, for covariates and trials that do not follow from time.
+        """
+        from cestgm_bayes.results.forecast import simulate_futures
+
+        bounds = coefficients.tails(level)
+        futures = simulate_futures(self._simulator, steps, future, subject, paths, random_seed, executor)
+        return futures.summary(bounds)
+
+    def forecast_paths(
+        self,
+        steps: int,
+        future: Any = None,
+        subject: Any = None,
+        random_seed: Seed = None,
+        executor: Executor | None = None,
+        *,
+        paths: int = FORECAST_PATHS,
+    ) -> pd.DataFrame:
+        """The joint paths behind `forecast`: a column per series, indexed by path and step."""
+        from cestgm_bayes.results.forecast import simulate_futures
+
+        return simulate_futures(self._simulator, steps, future, subject, paths, random_seed, executor).paths()
 
     @cached_property
     def _diagnostics(self) -> Diagnostics:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from cestgm_bayes.families import Binomial
 from cestgm_bayes.process import Process
 from cestgm_bayes.results.draws import Draws, Parameters
 
 
 def as_process(draws: Draws, parameters: Parameters) -> Process:
-    """At the average covariates and subject. The values are as given, so the process may not exist."""
+    """At the average covariates, subject and trials. The values are as given, so it may not exist."""
     layout, names, x = draws.layout, draws.dataset.names, parameters.x
     theta, phi = {}, {}
     for node, name in enumerate(names):
@@ -23,4 +24,7 @@ def as_process(draws: Draws, parameters: Parameters) -> Process:
         start += blocks.size
         for lag, block in enumerate(blocks, start=-layout.lags):
             phi |= {(names[a], names[b], lag): block} if lag >= 0 else {(names[b], names[a], -lag): block.T}
-    return Process(dict(zip(names, draws.dataset.families, strict=True)), theta, phi)
+    families = dict(zip(names, draws.dataset.families, strict=True))
+    for node, trials in draws.dataset.trials.items():
+        families[names[node]] = Binomial(max(1, round(trials.mean())))
+    return Process(families, theta, phi)

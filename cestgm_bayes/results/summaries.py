@@ -1,0 +1,27 @@
+"""Simulated values of one series, summarised cell by cell on the user's scale."""
+
+import numpy as np
+import pandas as pd
+
+from cestgm_bayes.arrays import Floats
+from cestgm_bayes.families import Categorical, Family, Levelled
+
+COLUMNS = ["value", "mean", "sd", "lower", "upper", "probability"]
+
+
+def summarise(family: Family, values: Floats, bounds: Floats) -> pd.DataFrame:
+    """A row per column of `values`, (draw, cell).
+
+    `value` is the median, or for levels the most likely one, which has the chance `probability`.
+    """
+    table: dict[str, np.ndarray] = {}
+    if not isinstance(family, Categorical):
+        quantiles = np.quantile(values, [bounds[0], 0.5, bounds[1]], axis=0, method="inverted_cdf")
+        table["lower"], table["value"], table["upper"] = map(family.decode, quantiles)
+        numbers = family.decode(values.ravel()).reshape(values.shape)
+        if numbers.dtype.kind in "biuf":
+            table |= {"mean": numbers.mean(axis=0), "sd": numbers.std(axis=0)}
+    if isinstance(family, Levelled):
+        shares = np.array([(values == level).mean(axis=0) for level in range(len(family.labels))])
+        table |= {"value": family.decode(shares.argmax(axis=0)), "probability": shares.max(axis=0)}
+    return pd.DataFrame({name: table.get(name, np.nan) for name in COLUMNS})
