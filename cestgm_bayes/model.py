@@ -1,10 +1,10 @@
 """The facade: a table goes in, a `Fit` comes out."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from cestgm_bayes.inference.bridge.step import SpikeAndSlabStep
+    from cestgm_bayes.studies.null_run import NullRun
+    from cestgm_bayes.studies.runs import SamplingOptions
+    from cestgm_bayes.studies.source import Source
 
 
 class Model:
@@ -37,7 +40,8 @@ class Model:
     families
         Names or objects by column, or one for all. The rest are inferred.
     lags
-        How many steps apart two values can interact directly; 0 for independent rows.
+        How many steps apart two values can interact directly; 0 for independent rows. "auto" chooses
+        by cross-validation, and keeps the comparison as `lag_comparison`.
     time, subject, segment
         Columns that order the rows and break them up. No lag crosses a subject or a segment.
     covariates, exposure
@@ -58,7 +62,7 @@ class Model:
         frame: Any,
         series: Sequence[Any] | None = None,
         families: Mapping[Any, Any] | Family | str | None = None,
-        lags: int = 1,
+        lags: int | Literal["auto"] = 1,
         *,
         time: str | None = None,
         subject: str | None = None,
@@ -82,8 +86,15 @@ class Model:
             "exposure": exposure,
             "ends": ends,
         }
-        self.dataset = build_dataset(frame, **self.data_options)
         self.prior = SpikeAndSlab() if prior is None else prior
+        self.lag_comparison: pd.DataFrame | None = None
+        if isinstance(lags, str) and lags == "auto":
+            from cestgm_bayes.studies.lags import choose_lags
+
+            self.data_options["lags"], self.lag_comparison = choose_lags(
+                frame, self.data_options, self.prior, conditionals
+            )
+        self.dataset = build_dataset(frame, **self.data_options)
         self.problem = Problem(self.dataset, self.prior, conditionals, weights)
         self.prior.resolve(self.names, self.problem.encoding.layout, self.problem.encoding.possible)
 
@@ -149,6 +160,76 @@ class Model:
 
         return _checked(Fit(self.dataset, *read_run(self.problem, idata)))
 
+    def compare_lags(
+        self, lags: Iterable[int] = (0, 1, 2, 3), *, folds: int = 5, executor: Any = None
+    ) -> pd.DataFrame:
+        """A row per lag order: its held-out log score, the difference from the best, and that one's error.
+
+        The smallest order within one standard error of the best is `chosen`.
+        """
+        from cestgm_bayes.studies.lags import compare_lags
+
+        return compare_lags(self.problem, self._source(), lags, folds, executor)
+
+    def compare_families(
+        self, families: Mapping[Any, Any], *, folds: int = 5, executor: Any = None
+    ) -> pd.DataFrame:
+        """Like `compare_lags`, with a row per series and family. `families` lists those to try, by series."""
+        from cestgm_bayes.studies.families import compare_families
+
+        return compare_families(self.problem, self._source(), families, folds, executor)
+
+    def compare_groups(self, by: Any, *, executor: Any = None) -> pd.DataFrame:
+        """A row per pair, with the probability that its block differs between two groups or periods.
+
+        `by` is a column, or a label for each row. `attrs["groups"]` names the groups a and b.
+        """
+        from cestgm_bayes.studies.groups import compare_groups
+
+        return compare_groups(self.problem, self._source(), by, executor)
+
+    def sensitivity(
+        self,
+        scales: Iterable[float] | None = None,
+        inclusions: Iterable[float] | None = None,
+        lags: Iterable[int] | None = None,
+        **sampling: "Unpack[SamplingOptions]",
+    ) -> pd.DataFrame:
+        """A row per pair and fit, when the slab's scale, the inclusion prior or the lags change one at a time.
+
+        Each fit takes `draws`, `tune`, `chains` and `random_seed`; `executor` runs the fits.
+        """
+        from cestgm_bayes.studies.sensitivity import sensitivity
+
+        return sensitivity(self.problem, self._source(), scales, inclusions, lags, **sampling)
+
+    def null_run(
+        self, runs: int = 4, periods: Sequence[float] | None = None, **sampling: "Unpack[SamplingOptions]"
+    ) -> "NullRun":
+        """Fit after shifting each series by its own offset, and count the edges, all of which are false.
+
+        Offsets are whole `periods`; by default those that the covariates name. Sampling is as in `sensitivity`.
+        """
+        from cestgm_bayes.studies.null_run import null_run
+
+        return null_run(self.problem, runs, periods, **sampling)
+
+    def windows(
+        self, length: int, step: int | None = None, **sampling: "Unpack[SamplingOptions]"
+    ) -> pd.DataFrame:
+        """A row per window and pair. Both sizes are in time steps; by default windows overlap by half.
+
+        Sampling is as in `sensitivity`.
+        """
+        from cestgm_bayes.studies.windows import windows
+
+        return windows(self.problem, length, step, **sampling)
+
+    def _source(self) -> "Source":
+        from cestgm_bayes.studies.source import Source
+
+        return Source(self.frame, self.data_options, self.dataset)
+
     def summary(self) -> pd.DataFrame:
         """A row per series: its family, whether that was inferred, its kind of term, and its cells."""
         table = describe(self.dataset)
@@ -159,8 +240,13 @@ class Model:
 
     def _headline(self) -> list[str]:
         count, impossible = counts(self.dataset), np.count_nonzero(~self.problem.encoding.possible)
+        how = (
+            ""
+            if self.lag_comparison is None
+            else f" (chosen from 0 to {self.lag_comparison['lags'].max()} by cross-validation)"
+        )
         return [
-            f"CEStGM of {count['series']} series, lags={self.lags}; subjects: {count['subjects']}, segments: {count['segments']}",
+            f"CEStGM of {count['series']} series, lags={self.lags}{how}; subjects: {count['subjects']}, segments: {count['segments']}",
             *(
                 f"{kind.capitalize()}: {count[f'{kind}_used']:,} used, {count[f'{kind}_imputed']:,} imputed, {count[f'{kind}_unusable']:,} unusable"
                 for kind in ("rows", "cells")

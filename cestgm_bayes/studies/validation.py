@@ -1,0 +1,95 @@
+"""Blocked cross-validation of candidates that describe the same table."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cestgm_bayes.arrays import Floats, Ints
+from cestgm_bayes.data.messages import listed
+from cestgm_bayes.data.residuals import Background
+from cestgm_bayes.data.scores import fit_scores
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.families import Continuous
+from cestgm_bayes.inference.encoding import Encoding
+from cestgm_bayes.inference.pilot.search import FINE
+from cestgm_bayes.inference.pilot.signs import make_feasible
+from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.inference.problem import Problem
+from cestgm_bayes.results.draws import Parameters
+from cestgm_bayes.studies.folds import Folds
+from cestgm_bayes.studies.held_out import log_scores
+from cestgm_bayes.studies.parallel import run_all
+from cestgm_bayes.studies.parts import kept_subjects, restrict
+from cestgm_bayes.studies.quick import search
+
+type Estimator = Callable[[Encoding, SpikeAndSlab], Parameters]
+
+
+def pilot_estimate(encoding: Encoding, prior: SpikeAndSlab) -> Parameters:
+    """On the internal scale."""
+    pilot, candidates = search(encoding, prior)
+    pilot.fit(candidates.notable, FINE)
+    make_feasible(pilot.point, encoding.sign)
+    pairs = np.flatnonzero(pilot.point.on)
+    return Parameters(pairs, pilot.point.x[encoding.layout.in_use(pairs)], pilot.point.effects)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """`compared` and `rounded` are positions of series."""
+
+    compared: Collection[int] = ()  # their normal scores, being fitted, must not see the held-out rows
+    rounded: Collection[int] = ()
+    estimate: Estimator = pilot_estimate
+
+
+def _with_training_scores(problem: Problem, training: Ints, compared: Collection[int]) -> Problem:
+    dataset = problem.dataset
+    refitted = [series for series in compared if isinstance(dataset.families[series], Continuous)]
+    if not refitted:
+        return problem
+    values, families = np.full_like(dataset.values, np.nan), list(dataset.families)
+    values[:, training] = dataset.values[:, training]
+    background = Background(replace(dataset, values=values))
+    for series in refitted:
+        if np.nanmax(values[series]) > np.nanmin(values[series]):
+            families[series] = fit_scores(values[series], series, background)
+    return replace(problem, dataset=replace(dataset, families=tuple(families)))
+
+
+def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scoring) -> Floats:
+    dataset = problem.dataset
+    if (unseen := np.isnan(dataset.values[:, training[dataset.scored[training]]]).all(axis=1)).any():
+        raise InputError(
+            f"With one block held out, no value of {listed(np.array(dataset.names)[unseen])} is left to fit. "
+            "Use more folds or fewer lags, or leave it out of series=."
+        )
+    encoding = _with_training_scores(problem, training, scoring.compared).encoding
+    fitted = scoring.estimate(restrict(encoding, training), problem.prior)
+    effects = np.zeros((len(fitted.effects), len(dataset.subjects)))
+    effects[:, kept_subjects(dataset, training)] = fitted.effects
+    return log_scores(encoding, replace(fitted, effects=effects), held_out, scoring.rounded).sum(axis=0)
+
+
+def cross_validate(problems: Sequence[Problem], folds: int, scoring: Scoring, executor: Any) -> Floats:
+    """(candidate, batch): log scores, summed over the series and over runs of about √n rows."""
+    blocks = Folds.of([problem.dataset for problem in problems], folds)
+    for problem in problems:
+        _ = problem.encoding  # once for all folds
+    tasks = [(problem, *split, scoring) for problem in problems for split in blocks.splits(problem.dataset)]
+    scores = np.concatenate(run_all(_score_fold, tasks, executor)).reshape(len(problems), -1)
+    batch = blocks.batch[np.argsort(blocks.fold, kind="stable")]
+    return np.array([np.bincount(batch, row) for row in scores])
+
+
+def ranking(scores: Floats) -> pd.DataFrame:
+    """Candidates come in order of preference: the first within one standard error of the best is chosen."""
+    gaps = scores - scores[np.argmax(scores.sum(axis=1))]
+    difference, error = gaps.sum(axis=1), gaps.std(axis=1, ddof=1) * np.sqrt(gaps.shape[1])
+    chosen = np.arange(len(scores)) == np.argmax(difference >= -error)
+    return pd.DataFrame(
+        {"score": scores.sum(axis=1), "difference": difference, "se": error, "chosen": chosen}
+    )
