@@ -1,0 +1,25 @@
+"""Figures. Each function draws on the axes or figure that it is given, or on a new one, and returns it."""
+
+from cestgm_bayes.plots.edges import centrality, evidence, probability_matrix
+from cestgm_bayes.plots.forecasts import forecast
+from cestgm_bayes.plots.graph import network
+from cestgm_bayes.plots.layout import network_layout
+from cestgm_bayes.plots.profiles import lag_profile, partial_coherence
+from cestgm_bayes.plots.residuals import checks
+from cestgm_bayes.plots.studies import comparison, groups, sensitivity, windows
+
+__all__ = [
+    "centrality",
+    "checks",
+    "comparison",
+    "evidence",
+    "forecast",
+    "groups",
+    "lag_profile",
+    "network",
+    "network_layout",
+    "partial_coherence",
+    "probability_matrix",
+    "sensitivity",
+    "windows",
+]

@@ -1,0 +1,99 @@
+"""All pairs, or all series, at a glance."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cestgm_bayes.arrays import Floats
+from cestgm_bayes.plots import style
+from cestgm_bayes.plots.style import BLUE, GREY, INK, NORMAL, PALE, RED, SMALL, label
+from cestgm_bayes.results.edges import DECISIVE
+
+if TYPE_CHECKING:
+    from cestgm_bayes.results.fit import Fit
+
+MOST_NUMBERED, MOST_NAMED = 16, 100  # series in the matrix
+MOST_ROWS = 70
+EVIDENCE_CAP = 1e6
+VERDICTS = {"present": (BLUE, "o"), "undecided": (GREY, "s"), "absent": (RED, "v")}
+
+
+def probability_image(ax: Axes, probability: Floats, aspect: Literal["equal", "auto"]) -> None:
+    colours = colormaps["Blues"].with_extremes(bad="#CCCCCC")
+    image = ax.imshow(probability, colours, vmin=0, vmax=1, aspect=aspect, interpolation="none")
+    bar = ax.figure.colorbar(image, ax=ax, shrink=0.6, aspect=25)
+    bar.set_label("Posterior probability of an edge", size=NORMAL)
+    bar.ax.tick_params(labelsize=SMALL)
+    ax.spines[:].set_visible(False)
+
+
+def probability_matrix(fit: "Fit", ax: Axes | None = None) -> Axes:
+    """Every pair's probability. The diagonal, and pairs whose families allow no edge, are grey."""
+    probability, nodes = fit.edge_probabilities().to_numpy(copy=True), len(fit.names)
+    np.fill_diagonal(probability, np.nan)
+    side = float(np.clip(2.8 + 0.22 * nodes, 4.0, 10.0))
+    ax = style.canvas(ax, (side + 0.8, side))
+    probability_image(ax, probability, "equal")
+    if nodes > MOST_NAMED:
+        ax.set(xlabel="Series, by position", ylabel="Series, by position")
+        return ax
+    names = [label(name) for name in fit.names]
+    ax.set_xticks(range(nodes), names, rotation=45 if nodes <= 30 else 90, ha="right", rotation_mode="anchor")
+    ax.set_yticks(range(nodes), names)
+    ax.tick_params(length=0, labelsize=min(SMALL, 550 / nodes))
+    if nodes <= MOST_NUMBERED:
+        for row, column in np.argwhere(np.isfinite(probability)):
+            value = probability[row, column]
+            colour = "white" if value > 0.6 else INK
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=SMALL - 1, color=colour)
+    return ax
+
+
+def evidence(fit: "Fit", ax: Axes | None = None) -> Axes:
+    """The pairs' Bayes factors in order, against the bounds of the verdicts. Up to 70 pairs are named."""
+    table = fit.edges().dropna(subset="bayes_factor").sort_values("bayes_factor", ascending=False)
+    named = len(table) <= MOST_ROWS
+    ax = style.canvas(ax, style.rows_size(len(table)) if named else (6.5, 4.5))
+    factor, rank = table["bayes_factor"].clip(1 / EVIDENCE_CAP, EVIDENCE_CAP), np.arange(len(table))
+    ax.axvspan(1 / DECISIVE, DECISIVE, color=PALE, alpha=0.7, linewidth=0)
+    ax.axvline(1, color=GREY, linewidth=0.6)
+    for verdict, (colour, marker) in VERDICTS.items():
+        chosen = (table["verdict"] == verdict).to_numpy()
+        ax.plot(
+            factor[chosen],
+            rank[chosen] + (not named),
+            marker,
+            color=colour,
+            ms=4.5 if named else 2.5,
+            rasterized=bool(chosen.sum() > 5000),
+            label=f"{verdict} ({chosen.sum():,})",
+        )
+    capped = " (shown up to a million either way)" if (factor != table["bayes_factor"]).any() else ""
+    ax.set(xscale="log", xlabel=f"Bayes factor for an edge{capped}")
+    ax.tick_params(axis="x", which="minor", bottom=False)
+    if named:
+        style.named_rows(ax, list(map(style.pair_label, table["source"], table["target"])))
+    else:
+        ax.set(yscale="log", ylabel="Rank of the pair")
+        ax.invert_yaxis()
+    style.legend_above(ax, 3, handletextpad=0.1)
+    return ax
+
+
+def centrality(fit: "Fit", figure: Figure | None = None, *, level: float = 0.9, most: int = 40) -> Figure:
+    """Each measure with its interval, for the `most` series of the greatest strength."""
+    table = fit.centrality(level)
+    order = table[table["measure"] == "strength"].nlargest(most, "mean")["series"]
+    measures = table.groupby("measure", sort=False)
+    figure, axes = style.panels(figure, len(measures), 4, (1.9, 0.3 + 0.18 * len(order)), sharey=True)
+    for ax, (measure, part) in zip(axes, measures, strict=True):
+        part, rows = part.set_index("series").loc[order], np.arange(len(order))
+        ax.hlines(rows, part["lower"], part["upper"], color=BLUE, linewidth=1.2)
+        ax.plot(part["mean"], rows, "o", color=BLUE, ms=4)
+        ax.set_title(str(measure).capitalize(), size=NORMAL)
+        style.named_rows(ax, [label(name) for name in order])
+    figure.supxlabel(f"Posterior mean and {level:.0%} interval", size=NORMAL)
+    return figure

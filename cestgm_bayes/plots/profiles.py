@@ -1,0 +1,85 @@
+"""An edge's profile over lags and over frequencies, in a panel for each edge."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.plots import style
+from cestgm_bayes.plots.style import BLUE, DEFAULT_PANELS, GREY, NORMAL, SMALL, label
+
+if TYPE_CHECKING:
+    from cestgm_bayes.results.fit import Fit
+
+MOST_IN_LEGEND = 6
+
+
+def _edge_panels(
+    fit: "Fit", table: pd.DataFrame, figure: Figure | None, **sharing: bool
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """The strongest edges first."""
+    if table.empty:
+        raise InputError("No pair has probability above 0.5. Name the two series of the pair to plot.")
+    parts = dict(list(table.groupby(["source", "target"], sort=False)))
+    pairs = list(parts)
+    if len(pairs) > 1:
+        edges = fit.edges().query("probability > 0.5").nlargest(DEFAULT_PANELS, "strength")
+        pairs = [pair for pair in zip(edges["source"], edges["target"], strict=True) if pair in parts]
+    figure, axes = style.panels(figure, len(pairs), 3, (2.6, 1.8 if len(pairs) > 1 else 2.3), **sharing)
+    for ax, pair in zip(axes, pairs, strict=True):
+        title = style.pair_label(*pair)
+        ax.set_title(title if len(title) < 36 else title.replace(" – ", " –\n", 1), size=SMALL)
+    return figure, [(ax, parts[pair]) for ax, pair in zip(axes, pairs, strict=True)]
+
+
+def lag_profile(
+    fit: "Fit",
+    source: str | None = None,
+    target: str | None = None,
+    figure: Figure | None = None,
+    *,
+    level: float = 0.9,
+) -> Figure:
+    """The coefficients of one edge by lag, or of the twelve strongest."""
+    figure, parts = _edge_panels(fit, fit.lag_profile(source, target, level), figure)
+    for ax, part in parts:
+        ax.axhline(0, color=GREY, linewidth=0.6)
+        lines = part.groupby(["source_statistic", "target_statistic"], sort=False)
+        ax.set_prop_cycle(color=style.COLOURS, marker=list(style.MARKERS))
+        for place, (statistics, line) in enumerate(lines):
+            lag = line["lag"] + 0.6 * ((place + 0.5) / len(lines) - 0.5)
+            name = " × ".join(map(label, statistics))
+            (dots,) = ax.plot(lag, line["mean"], linestyle="", ms=4, label=name)
+            ax.vlines(lag, line["lower"], line["upper"], color=dots.get_color(), linewidth=1.2)
+        if 1 < len(lines) <= MOST_IN_LEGEND:
+            ax.legend(fontsize=SMALL - 2, frameon=False, handletextpad=0)
+        ax.set_xlim(-fit.dataset.lags - 0.5, fit.dataset.lags + 0.5)
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+    figure.supxlabel("Lag (positive: the first series leads)", size=NORMAL)
+    figure.supylabel(f"Coefficient, with {level:.0%} interval", size=NORMAL)
+    return figure
+
+
+def partial_coherence(
+    fit: "Fit",
+    source: str | None = None,
+    target: str | None = None,
+    figure: Figure | None = None,
+    *,
+    level: float = 0.9,
+) -> Figure:
+    """The squared partial coherence of one edge by frequency, or of the twelve strongest."""
+    figure, parts = _edge_panels(fit, fit.partial_coherence(source, target, level), figure, sharey=True)
+    for ax, part in parts:
+        cycles = part["frequency"] / (2 * np.pi)
+        ax.fill_between(cycles, part["lower"], part["upper"], color=BLUE, alpha=0.2, linewidth=0)
+        ax.plot(cycles, part["coherence"], color=BLUE)
+        ax.set_xlim(0, 0.5)
+    parts[0][0].set_ylim(bottom=0)
+    figure.supxlabel(f"Frequency (cycles per step); the band is a {level:.0%} interval", size=NORMAL)
+    figure.supylabel("Squared partial coherence", size=NORMAL)
+    return figure

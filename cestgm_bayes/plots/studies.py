@@ -1,0 +1,102 @@
+"""The tables that a model's studies return: comparisons, sensitivity, groups and windows."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from cestgm_bayes.plots import style
+from cestgm_bayes.plots.edges import probability_image
+from cestgm_bayes.plots.style import BLUE, COLOURS, GREY, INK, MARKERS, RED, SMALL, label
+
+PAIR = ["source", "target"]
+MOST_TICKS = 12
+
+
+def _pair_rows(ax: Axes | None, pairs: pd.Index) -> Axes:
+    ax = style.canvas(ax, style.rows_size(len(pairs) + 1))
+    style.named_rows(ax, [style.pair_label(*pair) for pair in pairs])
+    return ax
+
+
+def _probability_axis(ax: Axes, text: str) -> None:
+    ax.axvline(0.5, color=GREY, linewidth=0.6, zorder=0)
+    ax.set(xlim=(-0.03, 1.03), xlabel=text)
+
+
+def comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The held-out scores of `compare_lags` or `compare_families`, with one standard error either way."""
+    style.require_columns(table, ["difference", "se", "chosen"], "compare_lags() or compare_families()")
+    ax, rows = style.canvas(ax, style.rows_size(2 * len(table), 5.0)), np.arange(len(table))
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    for chosen, colour, marker, text in ((True, BLUE, "o", "chosen"), (False, GREY, "s", "not chosen")):
+        part = (table["chosen"] == chosen).to_numpy()
+        difference, error = table["difference"][part], table["se"][part]
+        ax.errorbar(difference, rows[part], xerr=error, fmt=marker, color=colour, ms=5, label=text)
+    if "lags" in table:
+        style.named_rows(ax, [f"lags = {lags}" for lags in table["lags"]])
+    else:
+        style.named_rows(ax, list(table["series"].map(label) + ": " + table["family"].map(label)))
+    ax.set_xlabel("Held-out log score less the best, ± 1 standard error")
+    style.legend_above(ax, 2)
+    return ax
+
+
+def sensitivity(table: pd.DataFrame, ax: Axes | None = None, *, most: int = 40) -> Axes:
+    """Probabilities under each setting of `sensitivity`, for the `most` pairs that move furthest."""
+    style.require_columns(table, [*PAIR, "setting", "value", "probability"], "sensitivity()")
+    reach = table.groupby(PAIR, sort=False)["probability"].agg(["first", "min", "max"]).dropna()
+    reach = reach.loc[(reach["max"] - reach["min"]).nlargest(most).index].sort_values(
+        "first", ascending=False
+    )
+    ax, rows = _pair_rows(ax, reach.index), np.arange(len(reach))
+    ax.hlines(rows, reach["min"], reach["max"], color=GREY, linewidth=1)
+    ax.plot(reach["first"], rows, "|", color=INK, ms=9, mew=2, label="the model", zorder=3)
+    for kind, (setting, runs) in enumerate(table[table["setting"] != "model"].groupby("setting", sort=False)):
+        values = runs.groupby("value")
+        for rank, (value, run) in enumerate(values):
+            ax.plot(
+                run.set_index(PAIR)["probability"].reindex(reach.index),
+                rows,
+                MARKERS[kind],
+                mec=COLOURS[kind],
+                mfc=(COLOURS[kind], (rank + (len(values) == 1)) / max(len(values) - 1, 1)),
+                ms=4.5,
+                label=f"{setting} {value:.2g}",
+            )
+    _probability_axis(ax, "Posterior probability of an edge")
+    style.legend_above(ax, 4, handletextpad=0.1, columnspacing=0.8)
+    return ax
+
+
+def groups(table: pd.DataFrame, ax: Axes | None = None, *, most: int = 20) -> Axes:
+    """From `compare_groups`: the strength in each group of the `most` pairs likeliest to differ."""
+    style.require_columns(table, [*PAIR, "probability", "strength_a", "strength_b"], "compare_groups()")
+    top = table.nlargest(most, "probability").dropna(subset="probability").set_index(PAIR)
+    ax, rows = _pair_rows(ax, top.index), np.arange(len(top))
+    ax.hlines(rows, top["strength_a"], top["strength_b"], color=GREY, linewidth=1)
+    names = table.attrs.get("groups", ("a", "b"))
+    for end, name, colour, marker in zip("ab", names, (BLUE, RED), "os", strict=True):
+        ax.plot(top[f"strength_{end}"], rows, marker, color=colour, ms=4.5, label=f"group {label(name)}")
+    side = ax.secondary_yaxis("right")
+    side.set_ticks(rows, [f"{probability:.2f}" for probability in top["probability"]])
+    side.tick_params(length=0, labelsize=SMALL)
+    side.spines["right"].set_visible(False)
+    side.set_ylabel("Probability that the edge differs", size=style.NORMAL)
+    ax.set_xlabel("Strength (partial coherence)")
+    style.legend_above(ax, 2, handletextpad=0.1)
+    return ax
+
+
+def windows(table: pd.DataFrame, ax: Axes | None = None, *, most: int = 30) -> Axes:
+    """From `windows`: the probability in each window of the `most` pairs with the highest peaks."""
+    style.require_columns(table, [*PAIR, "window", "start", "probability"], "windows()")
+    wide = table.pivot(index=PAIR, columns="window", values="probability")
+    wide = wide.loc[wide.loc[wide.max(axis=1).nlargest(most).index].mean(axis=1).nlargest(most).index]
+    ax = _pair_rows(ax, wide.index)
+    probability_image(ax, wide.to_numpy(), "auto")
+    starts = table.groupby("window")["start"].first().astype(str)
+    ticks = np.arange(0, len(starts), -(-len(starts) // MOST_TICKS))
+    ax.set_xticks(ticks, starts.iloc[ticks].map(label), rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_xlabel("Start of the window")
+    ax.grid(visible=False)
+    return ax

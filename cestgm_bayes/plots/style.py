@@ -1,0 +1,112 @@
+"""What all figures share: colours, labels and canvases. No global matplotlib setting is changed."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from cestgm_bayes.data.messages import require_known
+from cestgm_bayes.errors import InputError
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, RED, GREEN, ORANGE, SKY, PINK = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#56B4E9", "#CC79A7"
+INK, GREY, PALE = "#222222", "#999999", "#E8E8E8"
+COLOURS, MARKERS = (BLUE, RED, GREEN, ORANGE, PINK, SKY), "os^Dvp"
+SMALL, NORMAL = 8, 9  # points
+LONGEST_NAME = 32
+MOST_PANELS, DEFAULT_PANELS = 60, 12
+
+type Size = tuple[float, float]  # inches
+type Names = str | Sequence[str] | None
+
+
+def label(name: Any) -> str:
+    """A name as literal text, never mathematics, shortened in the middle if it is very long."""
+    text = str(name)
+    if len(text) > LONGEST_NAME:
+        text = f"{text[: LONGEST_NAME // 2]}…{text[1 - LONGEST_NAME // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def pair_label(source: str, target: str) -> str:
+    return f"{label(source)} – {label(target)}"
+
+
+def new_figure(size: Size) -> Figure:
+    from matplotlib import pyplot  # slow to import, and only needed to show a figure
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def canvas(ax: Axes | None, size: Size) -> Axes:
+    if ax is None:
+        ax = new_figure(size).add_subplot()
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    return tidy(ax)
+
+
+def tidy(ax: Axes) -> Axes:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=SMALL)
+    for text in (ax.xaxis.label, ax.yaxis.label):
+        text.set_fontsize(NORMAL)
+    return ax
+
+
+def panels(
+    figure: Figure | None, count: int, columns: int, size: Size, **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    """A grid of `count` axes, each of about `size`."""
+    if count > MOST_PANELS:
+        raise InputError(f"That makes {count} panels, and a figure holds {MOST_PANELS}. Name fewer series.")
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    if figure is None:
+        figure = new_figure((max(columns * size[0], 4.0), rows * size[1] + 0.7))
+    elif not hasattr(figure, "subplots"):
+        raise InputError(f"figure must be a matplotlib Figure or SubFigure, not {type(figure).__name__}.")
+    grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, [tidy(ax) for ax in grid[:count]]
+
+
+def chosen_series(series: Names, known: Sequence[str], default: Sequence[str]) -> list[str]:
+    names = default if series is None else [series] if isinstance(series, str) else series
+    if not len(names):
+        raise InputError("There is no series to plot. Name at least one in series=.")
+    return [require_known(name, known, "series=", "series") for name in names]
+
+
+def require_columns(table: Any, columns: Iterable[str], maker: str) -> None:
+    if not (isinstance(table, pd.DataFrame) and set(columns) <= set(table.columns) and len(table)):
+        raise InputError(f"This plot takes the table that {maker} returns, with at least one row.")
+
+
+def named_rows(ax: Axes, labels: Sequence[str]) -> None:
+    """Row 0 at the top, with a guide line from each label."""
+    ax.set_yticks(np.arange(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="y", color=PALE, linewidth=0.5)
+    ax.set_axisbelow(True)
+
+
+def rows_size(rows: int, width: float = 6.5) -> Size:
+    return width, 1.3 + 0.16 * rows
+
+
+def key(text: str, color: str = INK, **style: Any) -> Line2D:
+    """An entry for a legend; one with a marker has no line."""
+    return Line2D([], [], label=text, color=color, **({"linestyle": ""} if "marker" in style else {}) | style)
+
+
+def legend_above(ax: Axes, columns: int, **options: Any) -> None:
+    ax.legend(
+        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, fontsize=SMALL, **options
+    )

@@ -1,0 +1,6 @@
+"""A fit as files for people: a page, a picture and a spreadsheet."""
+
+from cestgm_bayes.report.page import graph_picture, write_report
+from cestgm_bayes.report.tables import edge_listing, write_edges
+
+__all__ = ["edge_listing", "graph_picture", "write_edges", "write_report"]

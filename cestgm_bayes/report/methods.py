@@ -1,0 +1,69 @@
+"""The paragraph that says how a fit was obtained."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.data.summary import counts
+from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.results.edges import DECISIVE
+
+if TYPE_CHECKING:
+    from cestgm_bayes.results.fit import Fit
+
+
+def methods_paragraph(fit: "Fit") -> str:
+    settings = fit.settings
+    series_wise, nodes = int(fit.posterior.series_wise.sum()), len(fit.names)
+    weights = "fixed weights"
+    if settings["weights"] == "auto":
+        weights = "node weights and pair corrections taken from a pilot fit"
+    versions = ", ".join(f"{name} {version}" for name, version in settings["versions"].items())
+    return " ".join(
+        [
+            *_data_sentences(fit.dataset),
+            f"The pseudo-likelihood had series-wise terms for {series_wise:,} series and site-wise terms for "
+            f"{nodes - series_wise:,}, with {weights}.",
+            "The coefficients of each pair had one spike-and-slab prior: "
+            f"{SpikeAndSlab.from_dict(settings['prior'])}.",
+            _sampling_sentence(fit),
+            f"An edge is called present at a Bayes factor above {DECISIVE:g}, and absent below 1/{DECISIVE:g}.",
+            f"Software: {versions}.",
+        ]
+    )
+
+
+def _data_sentences(dataset: Dataset) -> list[str]:
+    count = counts(dataset)
+    families = Counter(family.name for family in dataset.families)
+    kinds = ", ".join(f"{number:,} {name}" for name, number in families.most_common())
+    sentences = [
+        f"A conditionally exponential stationary graphical model (CEStGM) of lag order {dataset.lags} was "
+        f"fitted to {count['series']:,} series ({kinds}) observed on {count['rows_used']:,} rows."
+    ]
+    if count["subjects"] > 1:
+        sentences.append(
+            f"The {count['subjects']:,} subjects shared one graph, each with its own intercepts."
+        )
+    if count["segments"] > 1:
+        sentences.append(f"No lag crossed between the {count['segments']:,} segments.")
+    if count["cells_imputed"]:
+        sentences.append(f"Missing cells ({count['cells_imputed']:,}) were drawn within the sampler.")
+    for design, recipe in enumerate(dataset.recipes):
+        users = [name for name, own in zip(dataset.names, dataset.design_of, strict=True) if own == design]
+        if recipe.formula and users:
+            whose = "every series" if len(users) == len(dataset.names) else ", ".join(users)
+            sentences.append(f"The covariates of {whose} were {recipe.formula}.")
+    return sentences
+
+
+def _sampling_sentence(fit: "Fit") -> str:
+    """A run of one's own may not have recorded its tuning or seed."""
+    tune, seed = fit.settings.get("tune"), fit.settings.get("random_seed")
+    chains = f"{fit.draws.chains} chain{'s' * (fit.draws.chains > 1)}"
+    return (
+        f"Markov chain Monte Carlo gave {chains} of {fit.draws.length:,} draws"
+        + ("" if tune is None else f" after {tune:,} tuning sweeps")
+        + ("" if seed is None else f", with seed {seed}")
+        + (", and was interrupted early." if fit.settings.get("interrupted") else ".")
+    )

@@ -1,0 +1,64 @@
+"""One self-contained HTML page about a fit."""
+
+from base64 import b64encode
+from io import BytesIO
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import jinja2
+from matplotlib.figure import Figure
+
+from cestgm_bayes import plots
+from cestgm_bayes.data.summary import counts, describe
+from cestgm_bayes.files import written_whole
+from cestgm_bayes.plots.graph import network_size
+from cestgm_bayes.report.methods import methods_paragraph
+from cestgm_bayes.report.tables import edge_listing
+
+if TYPE_CHECKING:
+    from cestgm_bayes.results.fit import Fit
+
+FEWEST_ROWS, MOST_ROWS = 100, 3000
+DOTS_PER_INCH = 200
+TITLE = "Process-wide graph"
+
+
+def graph_picture(fit: "Fit", fdr: float | None = None) -> bytes:
+    """The network as a PNG file. It needs no pyplot and no layout pass, so it is drawn just once."""
+    figure, file = Figure(network_size(len(fit.names)), DOTS_PER_INCH), BytesIO()
+    plots.network(fit, figure.add_axes((0.01, 0.01, 0.98, 0.98)), fdr=fdr)
+    figure.savefig(file, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+    return file.getvalue()
+
+
+def write_report(
+    fit: "Fit",
+    path: str | PathLike[str],
+    *,
+    title: str = TITLE,
+    fdr: float | None = None,
+    checks: bool = False,
+    picture: bytes | None = None,
+) -> None:
+    """`checks` adds the findings of `fit.check()`. `picture` is `graph_picture`, if it is already drawn."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("cestgm_bayes.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    diagnostics = fit.diagnostics()
+    page = templates.get_template("report.html").render(
+        title=title,
+        count=counts(fit.dataset),
+        series=describe(fit.dataset).join(diagnostics.nodes[["term", "weight"]]).itertuples(),
+        notes=fit.dataset.notes,
+        picture=b64encode(picture or graph_picture(fit, fdr)).decode(),
+        listing=edge_listing(fit, fdr, FEWEST_ROWS, MOST_ROWS),
+        diagnostics=diagnostics,
+        checks=fit.check() if checks else None,
+        methods=methods_paragraph(fit),
+    )
+    with written_whole(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
