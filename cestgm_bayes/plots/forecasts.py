@@ -13,10 +13,13 @@ from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.families import Family, Levelled
 from cestgm_bayes.plots import style
-from cestgm_bayes.plots.style import BLUE, DEFAULT_PANELS, INK, NORMAL, SMALL, label
+from cestgm_bayes.plots.style import BLUE, DEFAULT_PANELS, INK, NORMAL, label
 
 if TYPE_CHECKING:
     from cestgm_bayes.results.fit import Fit
+
+# The tick that starts a larger unit of time names it.
+FIRST_TICKS = ["", "%Y", "%b\n%Y", "%d %b", "%H:%M", "%H:%M"]
 
 
 def forecast(
@@ -27,7 +30,7 @@ def forecast(
     *,
     history: int = 50,
 ) -> Figure:
-    """The table from `fit.forecast()` after the last `history` rows; by default for the first twelve series."""
+    """The table from `fit.forecast()` after the last `history` rows; by default for twelve series."""
     style.require_columns(table, ["series", "step", "value", "lower", "upper"], "fit.forecast()")
     dataset, known = fit.dataset, [name for name in table["series"].unique() if name in fit.names]
     names = style.chosen_series(series, known, known[:DEFAULT_PANELS])
@@ -42,8 +45,8 @@ def forecast(
         ax.set_title(label(name), size=NORMAL, loc="left")
         if dated:
             locator = AutoDateLocator(minticks=3, maxticks=7)
-            ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-            ax.xaxis.get_offset_text().set_fontsize(SMALL - 1)
+            formatter = ConciseDateFormatter(locator, zero_formats=FIRST_TICKS, show_offset=False)
+            ax.xaxis.set(major_locator=locator, major_formatter=formatter)
     if not dated:
         figure.supxlabel("Steps after the last observation", size=NORMAL)
     return figure
@@ -60,14 +63,14 @@ def _last_rows(dataset: Dataset, table: pd.DataFrame, count: int) -> Ints:
 
 def _panel(ax: Axes, family: Family, past: Any, seen: Floats, future: Any, part: pd.DataFrame) -> None:
     """Levels are drawn at their positions; unordered ones have no interval."""
-    ends = [part[column] for column in ("value", "lower", "upper")]
+    ends = [part[column].tolist() for column in ("value", "lower", "upper")]
     line = "-"
     if isinstance(family, Levelled):
         places = {level: place for place, level in enumerate(family.labels)}
-        ends, line = [column.map(places) for column in ends], ""
+        ends, line = [[places.get(level, np.nan) for level in column] for column in ends], ""
         ax.set_yticks(range(len(places)), [label(level) for level in places])
         ax.set_ylim(-0.4, len(places) - 0.6)
-    value, lower, upper = (column.to_numpy(dtype=float) for column in ends)
+    value, lower, upper = np.array(ends, dtype=float)
     ax.plot(past, seen, f".{line}", color=INK, ms=3, linewidth=0.8)
     if len(part) > 1:
         ax.fill_between(

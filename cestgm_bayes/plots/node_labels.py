@@ -23,7 +23,7 @@ def write_names(
     ax: Axes, names: Sequence[str], points: Floats, scale: float, radius: float, font: float
 ) -> None:
     """`scale` is in points per unit of the data; the nodes' `radius` and the `font` are in points."""
-    places, gap = (points - points.mean(axis=0)) * scale, radius + 2
+    places, gap = (points - points.mean(axis=0)) * scale, radius * 1.2 + 2
     centres, halves = places, np.full(places.shape, radius)  # boxes to keep clear: nodes, then labels too
     for node, half in enumerate(text_sizes(names, font) / 2):
         options = places[node] + gap * UNIT_SIDES + SIDES * half

@@ -27,7 +27,7 @@ def methods_paragraph(fit: "Fit") -> str:
             "The coefficients of each pair had one spike-and-slab prior: "
             f"{SpikeAndSlab.from_dict(settings['prior'])}.",
             _sampling_sentence(fit),
-            f"An edge is called present at a Bayes factor above {DECISIVE:g}, and absent below 1/{DECISIVE:g}.",
+            f"An edge is present at a Bayes factor above {DECISIVE:g}, and absent below 1/{DECISIVE:g}.",
             f"Software: {versions}.",
         ]
     )

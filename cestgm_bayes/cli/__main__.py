@@ -1,0 +1,3 @@
+from cestgm_bayes.cli import main
+
+main()

@@ -1,0 +1,137 @@
+"""`cestgm fit`: the options of `read_table`, `Model` and `fit`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from cestgm_bayes.cli import output, values
+from cestgm_bayes.cli.console import INTERRUPTED, plain_messages, say, stop
+
+_model, _prior, _sampling, _file = (
+    partial(Option, rich_help_panel=panel) for panel in ("Model", "Prior", "Sampling", "Reading the file")
+)
+
+
+def fit(
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file; - for standard input.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help=f"The folder for {', '.join(output.FILES)}.")],
+    fdr: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Choose the graph by its expected share of false edges, such as 0.05."),
+    ] = None,
+    checks: Annotated[bool, Option("--checks", help="Test the residuals, and report the findings.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only the edges and any warnings.")] = False,
+    series: Annotated[
+        list[str] | None, _model(metavar="A,B", help="The nodes; by default all columns with no other role.")
+    ] = None,
+    family: Annotated[
+        list[str] | None,
+        _model(
+            metavar="SERIES=NAME", help="Such as cases=count; repeatable. A name alone is for all series."
+        ),
+    ] = None,
+    levels: Annotated[
+        list[str] | None, _model(metavar="SERIES=A,B", help="An ordinal series' words in order; repeatable.")
+    ] = None,
+    lags: Annotated[str, _model(metavar="N|auto", help="The lag order; auto cross-validates it.")] = "1",
+    time: Annotated[
+        str | None, _model(metavar="COLUMN", help="Dates or numbers that order the rows.")
+    ] = None,
+    subject: Annotated[str | None, _model(metavar="COLUMN", help="Subjects, who share one graph.")] = None,
+    segment: Annotated[str | None, _model(metavar="COLUMN", help="Stretches that no lag crosses.")] = None,
+    covariates: Annotated[
+        list[str] | None,
+        _model(
+            metavar="FORMULA", help="Such as 'season(365.25) + weekday()', or 'SERIES ~ FORMULA' for each."
+        ),
+    ] = None,
+    exposure: Annotated[
+        list[str] | None, _model(metavar="COLUMN", help="For all counts, or SERIES=COLUMN for each.")
+    ] = None,
+    conditionals: Annotated[
+        Literal["series", "site"], _model(help="Score each whole series, or each value, given the rest.")
+    ] = "series",
+    weights: Annotated[str, _model(metavar="W|auto", help="The weight of each series' term.")] = "auto",
+    ends: Annotated[
+        Literal["auto", "condition", "pad"], _model(help="How to treat the ends of a segment.")
+    ] = "auto",
+    slab_scale: Annotated[float, _prior(help="An edge's typical size, as a partial coherence.")] = 0.15,
+    slab_df: Annotated[float, _prior(help="Degrees of freedom; inf gives a normal slab.")] = 4.0,
+    inclusion: Annotated[
+        str | None,
+        _prior(metavar="P|A,B", help="An edge's probability, or its beta prior; learned by default."),
+    ] = None,
+    present: Annotated[list[str] | None, _prior(metavar="A,B", help="Force a pair in; repeatable.")] = None,
+    absent: Annotated[list[str] | None, _prior(metavar="A,B", help="Force a pair out; repeatable.")] = None,
+    draws: Annotated[int, _sampling(min=1, metavar="N", help="Draws kept in each chain.")] = 1000,
+    tune: Annotated[int, _sampling(min=0, metavar="N", help="Sweeps before the first draw.")] = 500,
+    chains: Annotated[int, _sampling(min=1, metavar="N", help="Independent runs.")] = 4,
+    seed: Annotated[int | None, _sampling(min=0, metavar="N", help="Repeats a run exactly.")] = None,
+    cores: Annotated[int | None, _sampling(min=1, metavar="N", help="By default all of them.")] = None,
+    checkpoint: Annotated[
+        Path | None, _sampling(metavar="DIR", help="Save progress here; the same command then resumes.")
+    ] = None,
+    separator: Annotated[str | None, _file(metavar="CHAR", help="One character, tab or space.")] = None,
+    decimal: Annotated[str | None, _file(metavar="CHAR", help="The decimal mark, . or ,")] = None,
+    day_first: Annotated[
+        bool | None, _file("--day-first/--month-first", help="How to read 01/02/24.")
+    ] = None,
+    sheet: Annotated[str | None, _file(metavar="NAME", help="The sheet of a workbook.")] = None,
+    header: Annotated[bool | None, _file("--header/--no-header", help="Whether columns have names.")] = None,
+    encoding: Annotated[str, _file(metavar="NAME", help="Such as cp1252 or utf-16.")] = "utf-8-sig",
+) -> None:
+    """Fit a table of time series, print its edges, and write the results to a folder."""
+    with plain_messages():
+        from cestgm_bayes.data.files import read_table
+        from cestgm_bayes.inference.prior import SpikeAndSlab
+        from cestgm_bayes.model import Model
+
+        values.require_level(fdr)
+        model = Model(
+            read_table(
+                data,
+                separator=separator,
+                decimal=decimal,
+                dayfirst=day_first,
+                sheet=sheet,
+                header=header,
+                encoding=encoding,
+            ),
+            values.names(series),
+            values.families(family, levels),
+            values.lags(lags),
+            time=time,
+            subject=subject,
+            segment=segment,
+            covariates=values.by_series(covariates, "--covariates", "~"),
+            exposure=values.by_series(exposure, "--exposure"),
+            prior=SpikeAndSlab(
+                slab_scale,
+                values.inclusion(inclusion),
+                values.pairs(present, "--present"),
+                values.pairs(absent, "--absent"),
+                slab_df,
+            ),
+            conditionals=conditionals,
+            weights=values.weights(weights),
+            ends=ends,
+        )
+        output.require_writable(out, output.FILES, data)
+        if checkpoint:
+            output.require_writable(checkpoint, (), data, "--checkpoint")
+        if not quiet:
+            say(f"{model}\n")
+        fitted = model.fit(draws, tune, chains, seed, not quiet, cores=cores, checkpoint=checkpoint)
+        source = "standard input" if str(data) == "-" else data.name
+        output.write_results(fitted, out, f"Process-wide graph of {source}", fdr, checks)
+        print(output.edges_text(fitted, fdr), flush=True)
+        if not quiet:
+            verdict = "have" if fitted.diagnostics().converged else "have NOT"
+            say(f"\nThe chains {verdict} converged (seed {fitted.settings['random_seed']}).")
+            say(f"Wrote {', '.join(output.FILES)} in {out}")
+        if fitted.settings["interrupted"]:
+            stop("Interrupted: the results hold only the draws made so far.", INTERRUPTED)
