@@ -1,5 +1,6 @@
 """The `cestgm` command. The numerical libraries are imported only once a subcommand runs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -34,4 +35,8 @@ def _shared_options(
 
 
 def main() -> None:
-    app(prog_name="cestgm")
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
+    try:
+        app(prog_name="cestgm")
+    finally:
+        gc.freeze()  # a last collection would only delay the exit

@@ -23,7 +23,7 @@ BANDS = {0.9: ("over 0.9", "solid"), 0.5: ("0.5 to 0.9", (0, (3, 1.5))), -1: ("u
 SHAPES = {"measurement": "o", "count": "D", "yes/no": "s", "ordered": "^", "unordered": "p"}
 MOST_NAMED = 150
 STRONG = 0.5  # edges get no wider past this strength
-LEGEND_HEIGHT = 56  # points
+LEGEND_HEIGHT, LEGEND_GAP = 54, 10  # points
 
 
 def network_size(nodes: int) -> Size:
@@ -68,9 +68,9 @@ def network(
         ax.plot(*points[kinds == kind].T, SHAPES[kind], ms=size, mfc="white", mec=INK, mew=1.2 * crowding)
 
     room = radius + 4 + (text_sizes(fit.names, font).max(axis=0) if named else np.zeros(2))
-    scale = _frame(ax, points, room, LEGEND_HEIGHT * legend)
+    scale = _frame(ax, points, room, (LEGEND_HEIGHT + LEGEND_GAP) * legend)
     if named:
-        write_names(ax, fit.names, points, scale, radius, font)
+        write_names(ax, fit.names, points, ends, scale, radius, font)
     if legend:
         _legend(ax, edges, set(bands), set(kinds), widest)
     return ax
@@ -119,7 +119,7 @@ def _legend(ax: Axes, edges: pd.DataFrame, bands: set[float], kinds: set[str], w
     legend = ax.legend(
         handles=handles,
         loc="upper center",
-        bbox_to_anchor=(0.5, _share_of_height(ax, LEGEND_HEIGHT + 6)),
+        bbox_to_anchor=(0.5, _share_of_height(ax, LEGEND_HEIGHT)),
         title=None if len(edges) else "No edge is probable enough to draw",
         title_fontsize=SMALL,
         ncols=len(columns),

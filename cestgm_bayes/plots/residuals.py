@@ -63,5 +63,5 @@ def _transforms(ax: Axes, pit: pd.Series) -> None:
     """Uniform under the model, with 95% of the bars inside the band."""
     margin = ndtri(0.975) * np.sqrt((BINS - 1) / len(pit))
     ax.axhspan(max(1 - margin, 0), 1 + margin, color=PALE, linewidth=0)
-    ax.hist(pit, BINS, (0, 1), density=True, histtype="step", color=BLUE, linewidth=1.2)
+    ax.hist(pit, BINS, range=(0, 1), density=True, histtype="step", color=BLUE, linewidth=1.2)
     ax.set_xlim(0, 1)

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 def methods_paragraph(fit: "Fit") -> str:
     settings = fit.settings
-    series_wise, nodes = int(fit.posterior.series_wise.sum()), len(fit.names)
+    kinds = Counter(fit.diagnostics().nodes["term"]).most_common()
+    terms = " and ".join(f"{kind}-wise terms for {number:,} series" for kind, number in kinds)
     weights = "fixed weights"
     if settings["weights"] == "auto":
         weights = "node weights and pair corrections taken from a pilot fit"
@@ -22,8 +23,7 @@ def methods_paragraph(fit: "Fit") -> str:
     return " ".join(
         [
             *_data_sentences(fit.dataset),
-            f"The pseudo-likelihood had series-wise terms for {series_wise:,} series and site-wise terms for "
-            f"{nodes - series_wise:,}, with {weights}.",
+            f"The pseudo-likelihood had {terms}, with {weights}.",
             "The coefficients of each pair had one spike-and-slab prior: "
             f"{SpikeAndSlab.from_dict(settings['prior'])}.",
             _sampling_sentence(fit),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cestgm_bayes.results.fit import Fit
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+VERDICTS = ("present", "undecided", "absent", "impossible")
 FORMATS = {"probability": "{:.3f}", "mcse": "{:.3f}", "bayes_factor": "{:.3g}", "strength": "{:.2f}"}
 
 
@@ -40,7 +41,8 @@ def edge_listing(fit: "Fit", fdr: float | None, fewest: int, most: int) -> Listi
     rows = table.head(min(max(in_graph, fewest), most)).drop(columns=["forced", "in_graph"])
     numbers = {name: rows[name].map(form.format).replace("nan", "-") for name, form in FORMATS.items()}
     rule = "probability above 0.5" if fdr is None else f"expected share of false edges at most {fdr:g}"
-    verdicts = {str(verdict): int(count) for verdict, count in table["verdict"].value_counts().items()}
+    tally = table["verdict"].value_counts()
+    verdicts = {verdict: int(tally[verdict]) for verdict in VERDICTS if verdict in tally}
     return Listing(rows.assign(**numbers), in_graph, len(table), verdicts, rule)
 
 

@@ -1,0 +1,143 @@
+import io
+from itertools import combinations
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.colors import to_hex
+
+import cestgm_bayes as cg
+from cestgm_bayes import plots
+from cestgm_bayes.plots.graph import SIGNS
+
+QUICK = {"draws": 20, "tune": 10, "chains": 1, "random_seed": 1}
+PLOTS = {
+    "network": lambda fit, model: fit.plot(),
+    "matrix": lambda fit, model: fit.plot_probabilities(),
+    "evidence": lambda fit, model: fit.plot_evidence(),
+    "lags": lambda fit, model: fit.plot_lags(),
+    "coherence": lambda fit, model: fit.plot_coherence(),
+    "centrality": lambda fit, model: fit.plot_centrality(),
+    "checks": lambda fit, model: fit.plot_checks(list(fit.names[:4])),
+    "forecast": lambda fit, model: fit.plot_forecast(fit.forecast(2, paths=20, random_seed=1)),
+    "sensitivity": lambda fit, model: plots.sensitivity(model.sensitivity([0.3], [], [], **QUICK)),
+    "groups": lambda fit, model: plots.groups(model.compare_groups(np.arange(200) < 100)),
+    "windows": lambda fit, model: plots.windows(model.windows(100, 100, **QUICK)),
+}
+
+
+def drawn_text(drawing):
+    """What a reader sees. Mathematics would come out as separate glyphs, or fail to draw."""
+    file = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        drawing.figure.savefig(file, format="svg")
+    texts = ElementTree.fromstring(file.getvalue()).iterfind(".//{*}text")
+    return "\n".join(text.text or "" for text in texts)
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_names_are_drawn_as_text(name, fit, model, names):
+    text = drawn_text(PLOTS[name](fit, model))
+    assert [series for series in names[:4] if series not in text] == []
+
+
+def test_the_network_draws_the_graph_at_the_given_places(fit, names):
+    layout, ax = {name: (place, place**2) for place, name in enumerate(names)}, pyplot.subplot()
+    assert fit.plot(ax, layout=layout) is ax
+    (lines,) = ax.collections
+    drawn = {
+        tuple(names[int(x)] for x in segment[:, 0]): to_hex(colour).upper()
+        for segment, colour in zip(lines.get_segments(), lines.get_colors(), strict=True)
+    }
+    assert drawn == {tuple(names[:2]): SIGNS["positive"], tuple(names[2:4]): SIGNS["negative"]}
+
+
+def test_doubtful_edges_are_thin_and_broken(fit):
+    (lines,) = fit.plot(threshold=0).collections
+    sure = (fit.edges()["probability"] > 0.9).to_numpy()
+    assert [dashes is None for _, dashes in lines.get_linestyles()] == sure.tolist()
+    widths = np.array(lines.get_linewidths())
+    assert widths[sure].min() > widths[~sure].max()
+
+
+def test_an_empty_graph_says_so(fit):
+    assert "No edge is probable enough" in drawn_text(fit.plot(threshold=1))
+
+
+def test_a_hundred_names_stay_apart_and_on_the_page(short_fit):
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(150, 100))
+    for node in range(1, 90):
+        values[:, node] += 0.7 * values[:, rng.integers(node)]
+    fit = short_fit(cg.Model(values, families="gaussian", lags=0))
+    ax = fit.plot()
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent().padded(-1) for text in ax.texts]
+    assert len(boxes) == 100
+    assert sum(a.overlaps(b) for a, b in combinations(boxes, 2)) <= 2
+    assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert plots.network_layout(fit) == plots.network_layout(fit, "spring")
+    assert sum(len(line.get_xdata()) for line in fit.plot_evidence().lines[1:]) == 4950
+
+
+def test_the_matrix_holds_the_probabilities(fit):
+    image, off_diagonal = fit.plot_probabilities().images[0].get_array(), ~np.eye(5, dtype=bool)
+    np.testing.assert_array_equal(image[off_diagonal], fit.edge_probabilities().to_numpy()[off_diagonal])
+    assert image.mask.diagonal().all()
+
+
+@pytest.mark.parametrize(("order", "peak"), [(1, 1), (-1, -1)])
+def test_a_positive_lag_means_that_the_first_series_leads(fit, names, order, peak):
+    figure = pyplot.figure()
+    assert fit.plot_lags(*names[:2][::order], figure=figure) is figure
+    lag, mean = figure.axes[0].lines[-1].get_data()
+    assert lag[np.argmax(mean)] == peak
+
+
+def test_a_forecast_of_levels_follows_the_last_rows(fit, table, names):
+    forecast = fit.forecast(3, paths=20, random_seed=1)
+    past, future = fit.plot_forecast(forecast, names[-1], history=5).axes[0].lines
+    assert past.get_ydata().tolist() == (table[names[-1]].tail(5) == "yes").tolist()
+    assert future.get_ydata().tolist() == forecast["value"].tail(3).tolist()
+    assert future.get_xdata()[0] == table["date"].iloc[-1] + pd.Timedelta(days=1)
+
+
+def test_a_forecast_follows_its_own_subject(table, names, short_fit):
+    panel = table[names[:2]].assign(person=np.repeat(["p", "q"], 100))
+    fit = short_fit(cg.Model(panel, families="gaussian", subject="person"))
+    past = fit.plot_forecast(fit.forecast(1, subject="p", paths=20), history=4).axes[0].lines[0]
+    np.testing.assert_allclose(past.get_ydata(), panel[names[0]][96:100])
+
+
+def test_a_flagged_check_is_marked(table, names, short_fit):
+    seasonal = table[names[:2]].assign(wave=3 * np.sin(np.arange(200) / 2) + table[names[2]])
+    figure = short_fit(cg.Model(seasonal, lags=0)).plot_checks()
+    assert figure.axes[0].get_ylabel() == "wave"
+    assert figure.axes[1].get_title("right") == "flagged: autocorrelation"
+
+
+def test_a_comparison_marks_the_chosen_order(model):
+    scores = model.compare_lags([0, 1], folds=2)
+    chosen = plots.comparison(scores).containers[0].lines[0]
+    assert list(chosen.get_ydata()) == [1]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.plot(layout="ring"), "layout is 'auto'"),
+        (lambda fit: fit.plot(layout={"a/b": (0, 0)}), "no position for"),
+        (lambda fit: fit.plot(layout=dict.fromkeys(fit.names, (0, np.nan))), "two finite numbers"),
+        (lambda fit: fit.plot(0.9), "one matplotlib Axes"),
+        (lambda fit: fit.plot_lags(figure=pyplot.subplot()), "Figure or SubFigure"),
+        (lambda fit: fit.plot_checks("a/c"), "Did you mean 'a/b'"),
+        (lambda fit: fit.plot_forecast(5), r"fit.forecast\(\)"),
+        (lambda fit: plots.sensitivity(fit.edges()), r"sensitivity\(\) returns"),
+    ],
+)
+def test_bad_arguments_name_the_remedy(fit, call, message):
+    with pytest.raises(cg.InputError, match=message):
+        call(fit)
