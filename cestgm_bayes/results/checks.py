@@ -47,8 +47,8 @@ class Checks:
         share = f"{self.stationary_share:.0%} of the draws are stationary."
         if self.stationary_share < MOSTLY_STATIONARY:
             share += (
-                " Simulations and forecasts raise the precisions of the others. If a series has a trend,"
-                " model it with covariates or difference the series."
+                " That is usual with persistent series and sparse counts, and simulations correct for it."
+                " If a series has a trend, model it with covariates or difference the series."
             )
         return ["No check is flagged." if self.passed else headline, *flagged["advice"], share]
 

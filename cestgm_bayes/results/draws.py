@@ -111,7 +111,9 @@ class Draws:
         if effects.size and len(chosen):
             statistics, precisions = layout.statistic_start[nodes], layout.group_start[nodes] + 1
             gap = own[precisions] - self.own[np.ix_(posterior.kept[chosen], precisions)].mean(axis=0)
-            effects[statistics] += gap[:, None] * posterior.centre_subjects[statistics]
+            centres = posterior.centre_subjects[statistics]
+            average = centres[:, self.dataset.row_subject].mean(axis=1)  # theta holds this part already
+            effects[statistics] += gap[:, None] * centres - (own[precisions] * average)[:, None]
         return effects
 
     def parameters(self, draw: int) -> Parameters:

@@ -10,15 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.families import Constrained, Law
 from cestgm_bayes.process.existence import definite, floor_failures
 from cestgm_bayes.process.links import Links
-from cestgm_bayes.process.spectrum import scaled
+from cestgm_bayes.process.spectrum import leading_pair, scaled
 from cestgm_bayes.results.draws import Draws, Parameters
 from cestgm_bayes.results.processes import as_process
 
 MARGIN = 1 / 16  # kept from the boundary, in posterior sds of a series' own distance from it
+GROUP_MARGIN = 0.4  # of that, in a group: its slowest mode is far nearer than any one series
 FREQUENCIES_PER_LAG = 16
 SPREAD_DRAWS = 200
 FLOOR_SHRINK = 0.9
@@ -43,7 +44,8 @@ class Stationarity:
         precision = parameters.x[self.precisions]
         if (self._own_distance(parameters.x) <= 0).any():
             return False
-        return not self._unstable(precision, self.draws.links(parameters).among(self.statistics)).any()
+        links = self.draws.links(parameters).among(self.statistics)
+        return not links.row.size or definite(scaled(precision, links), self.counts)[0] == "yes"
 
     def repaired(self, parameters: Parameters, pin_site_wise: bool = True) -> Parameters:
         """Values whose process exists.
@@ -89,21 +91,20 @@ class Stationarity:
         own = self.draws.own[:: max(1, self.draws.count // SPREAD_DRAWS)]
         return np.maximum(self._own_distance(own).std(axis=0), 1e-6 * np.abs(own[0, self.precisions]))
 
-    def _unstable(self, precision: Floats, links: Links) -> Bools:
-        """One connected group that is not known to be stationary, if there is any."""
-        if links.row.size:
-            answer, peak = definite(scaled(precision, links), self.counts)
-            if answer != "yes":
-                labels = links.labels()
-                return labels == labels[peak.members[0]]
-        return np.zeros(len(precision), dtype=bool)
-
     def _rise(self, x: Floats, links: Links) -> Floats:
+        """Newton steps on the worst eigenvalue. Each aims at the group margin; half of it is enough."""
         step = MARGIN * self._uncertainty
-        alone, together = np.maximum(step - self._own_distance(x), 0.0), np.zeros(len(step))
-        while (group := self._unstable(x[self.precisions] + alone + (together - 0.5) * step, links)).any():
-            together[group] = np.maximum(2 * together[group], 1.0)
-        return alone + together * step
+        rise, spare = np.maximum(step - self._own_distance(x), 0.0), GROUP_MARGIN / 2 * step
+        while links.row.size:
+            precision = x[self.precisions] + rise - spare
+            coupling = scaled(precision, links)
+            answer, peak = definite(coupling, self.counts)
+            if answer == "yes":
+                break
+            mode = leading_pair(coupling.among(peak.members), peak.frequency)[1]
+            slope, labels = np.abs(mode) ** 2 @ (step / precision)[peak.members], links.labels()
+            rise += (labels == labels[peak.members[0]]) * (max(peak.value - 1, 0) / slope * step + spare)
+        return rise
 
     def _pivot(self, node: int) -> float:
         """What the intercept must gain per unit of precision for a count's mean statistic to stay put."""

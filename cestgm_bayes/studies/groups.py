@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.matrices import by_size, eigen_map, entry_places, inverse_root
-from cestgm_bayes.inference.pilot.calibration import WINDOW, window_sums
+from cestgm_bayes.inference.pilot.calibration import FULL_WEIGHT, WINDOW, node_weights, window_sums
 from cestgm_bayes.inference.pilot.guide import mend
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.sandwich import Sandwich
@@ -108,7 +109,7 @@ def _imputation_factors(encoding: Encoding, pairs: Ints) -> Floats:
 
 
 def _blocks(encoding: Encoding, prior: SpikeAndSlab, likely: Bools) -> Blocks:
-    """Every likely pair is fitted. Its variance is the sandwich, and at least that of the weighted terms."""
+    """Every likely pair is fitted. Its variance is the sandwich, and at least what node weights give."""
     layout, pilot = encoding.layout, search(encoding, prior)[0]
     pilot.fit(likely, ROUGH, passes=3 if len(pilot.gaps.row) else 1)
     pilot.fit(likely, FINE)
@@ -131,6 +132,8 @@ def _blocks(encoding: Encoding, prior: SpikeAndSlab, likely: Bools) -> Blocks:
     )
     held = sandwich.prior[layout.own_size :, layout.own_size :][entry_places(sizes)]
     mode, factors = pilot.point.x[layout.block_positions(pairs)], _imputation_factors(encoding, pairs)
+    weight = node_weights(around, around.local.squares, encoding.terms.scored_count)
+    least = 2 * FULL_WEIGHT / (weight[layout.first[pairs]] + weight[layout.second[pairs]])
     estimate, variance = np.empty_like(mode), np.empty_like(stated)
     for chosen, entries in by_size(sizes):
         coefficients = pointers(sizes)[chosen, None] + np.arange(entries.shape[1])
@@ -139,7 +142,7 @@ def _blocks(encoding: Encoding, prior: SpikeAndSlab, likely: Bools) -> Blocks:
         root = inverse_root(precision - (1 - 1e-4) * held[entries])
         estimate[coefficients] = (root @ root @ precision @ mode[coefficients, None])[..., 0]
         scores = root @ precision @ sums[coefficients]
-        ratio = eigen_map(scores @ scores.mT, lambda values: np.maximum(values, 1.0))
+        ratio = eigen_map(scores @ scores.mT, partial(np.maximum, least[chosen, None]))
         variance[entries] = factors[chosen, None, None] * root @ ratio @ root
     return Blocks(estimate, variance, slab_of(encoding, pilot.residual, prior, pairs).precision)
 

@@ -35,7 +35,9 @@ class _Predictor:
         coupling = sparse.csr_array(
             (value, (i, j * window + lag + layout.lags)), shape=(count, count * window)
         )
-        unscale = sparse.block_diag([np.linalg.inv(coding.scale) for coding in encoding.codings])
+        unscale = sparse.block_diag(
+            [sparse.coo_array(np.linalg.inv(coding.scale)) for coding in encoding.codings]
+        )
         self.coupling = coupling @ sparse.kron(unscale, sparse.eye_array(window), format="csr")
         level = x[layout.intercepts()] + coupling @ np.repeat(average_centres(encoding), window)
         self.baseline = np.repeat(level[:, None], len(rows), axis=1)

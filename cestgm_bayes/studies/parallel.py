@@ -7,7 +7,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from cestgm_bayes.arguments import run_tasks
+from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.plan import one_thread
+from cestgm_bayes.inference.point import kernel_addresses
 from cestgm_bayes.inference.run import usable_cores
 
 
@@ -32,7 +34,13 @@ class _SharedLimit:
                     self.stack.close()
 
 
-_LIMIT = _SharedLimit()
+_LIMIT, _LOADING = _SharedLimit(), threading.Lock()
+
+
+def load_kernels(encoding: Encoding) -> None:
+    """One thread at a time, or each would compile its own."""
+    with _LOADING:
+        kernel_addresses(encoding.terms)
 
 
 def _run[T](function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

@@ -13,7 +13,7 @@ from cestgm_bayes.inference.encoding import layout_of
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.results.draws import Draws
 from cestgm_bayes.results.edges import edge_table
-from cestgm_bayes.studies.parallel import run_all
+from cestgm_bayes.studies.parallel import load_kernels, run_all
 
 COLUMNS = ["source", "target", "probability", "mcse", "bayes_factor", "strength", "sign"]
 
@@ -63,8 +63,9 @@ class Sampling:
 
 
 def _edges(problem: Problem, draws: int, tune: int, chains: int, seed: int) -> pd.DataFrame:
-    # A copy, so that the plan is freed as soon as this fit ends.
-    posterior, _ = replace(problem).sample(draws, tune, chains, seed, cores=1)
+    problem = replace(problem)  # a copy, whose plan is freed as soon as this fit ends
+    load_kernels(problem.encoding)
+    posterior, _ = problem.sample(draws, tune, chains, seed, cores=1)
     return edge_table(Draws(problem.dataset, posterior)).sort_index()[COLUMNS]
 
 

@@ -18,12 +18,15 @@ from cestgm_bayes.inference.pilot.search import FINE
 from cestgm_bayes.inference.pilot.signs import make_feasible
 from cestgm_bayes.inference.prior import SpikeAndSlab
 from cestgm_bayes.inference.problem import Problem
+from cestgm_bayes.inference.terms.records import CLOSED
 from cestgm_bayes.results.draws import Parameters
 from cestgm_bayes.studies.folds import Folds
 from cestgm_bayes.studies.held_out import log_scores
 from cestgm_bayes.studies.parallel import run_all
 from cestgm_bayes.studies.parts import kept_subjects, restrict
 from cestgm_bayes.studies.quick import search
+
+CHEAP_TRANSITIONS = 100  # states ** (lags + 1)
 
 type Estimator = Callable[[Encoding, SpikeAndSlab], Parameters]
 
@@ -60,14 +63,21 @@ def _with_training_scores(problem: Problem, training: Ints, compared: Collection
     return replace(problem, dataset=replace(dataset, families=tuple(families)))
 
 
-def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scoring) -> Floats:
+def _series_wise_below(states: float, encoding: Encoding) -> Encoding:
+    """From site-wise terms, which bin a count alike at every lag order."""
+    terms, lags = encoding.terms, encoding.layout.lags
+    cheap = (terms.kind != CLOSED) & (np.diff(terms.state_start) < states)
+    return replace(encoding, terms=replace(terms, order=lags * cheap))
+
+
+def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scoring, states: float) -> Floats:
     dataset = problem.dataset
     if (unseen := np.isnan(dataset.values[:, training[dataset.scored[training]]]).all(axis=1)).any():
         raise InputError(
             f"With one block held out, no value of {listed(np.array(dataset.names)[unseen])} is left to fit. "
             "Use more folds or fewer lags, or leave it out of series=."
         )
-    encoding = _with_training_scores(problem, training, scoring.compared).encoding
+    encoding = _series_wise_below(states, _with_training_scores(problem, training, scoring.compared).encoding)
     fitted = scoring.estimate(restrict(encoding, training), problem.prior)
     effects = np.zeros((len(fitted.effects), len(dataset.subjects)))
     effects[:, kept_subjects(dataset, training)] = fitted.effects
@@ -77,9 +87,15 @@ def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scori
 def cross_validate(problems: Sequence[Problem], folds: int, scoring: Scoring, executor: Any) -> Floats:
     """(candidate, batch): log scores, summed over the series and over runs of about √n rows."""
     blocks = Folds.of([problem.dataset for problem in problems], folds)
+    # A series has one kind of term at every order: series-wise if that is cheap at the largest.
+    window = 1 + max(problem.dataset.lags for problem in problems)
+    states = CHEAP_TRANSITIONS ** (1 / window) if problems[0].conditionals == "series" else 0
+    problems = [replace(problem, conditionals="site") for problem in problems]
     for problem in problems:
         _ = problem.encoding  # once for all folds
-    tasks = [(problem, *split, scoring) for problem in problems for split in blocks.splits(problem.dataset)]
+    tasks = [
+        (problem, *split, scoring, states) for problem in problems for split in blocks.splits(problem.dataset)
+    ]
     scores = np.concatenate(run_all(_score_fold, tasks, executor)).reshape(len(problems), -1)
     batch = blocks.batch[np.argsort(blocks.fold, kind="stable")]
     return np.array([np.bincount(batch, row) for row in scores])

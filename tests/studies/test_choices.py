@@ -1,0 +1,124 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import cestgm_bayes as cg
+
+
+def chosen(table, column="lags"):
+    return table[column][table["chosen"]].tolist()
+
+
+@pytest.mark.parametrize(("order", "own"), [(0, 0.0), (1, 0.4), (2, 0.0)])
+@pytest.mark.parametrize("missing", [0.0, 0.15])
+def test_the_true_order_is_chosen(linked, order, own, missing):
+    frame = linked(500, order, lag=order, own=own)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < missing)
+    assert chosen(cg.Model(frame, families="gaussian").compare_lags()) == [order]
+
+
+def test_the_gain_from_a_lag_is_the_gain_in_entropy(linked):
+    rows, own = 3000, 0.6
+    table = cg.Model(linked(rows, 0, strength=0, own=own), families="gaussian").compare_lags([0, 1])
+    expected = 4 * rows * np.log((1 + own**2) / (1 - own**2)) / 2
+    assert abs(table["difference"][0] + expected) < 3.5 * table["se"][0] < expected / 5
+
+
+def test_units_shift_every_score_alike(linked):
+    frame = linked(200, 0)
+    plain, scaled = (cg.Model(x, families="gaussian").compare_lags([0, 1]) for x in (frame, frame * 10))
+    np.testing.assert_allclose(plain["score"] - scaled["score"], 4 * 198 * np.log(10), rtol=1e-5)
+
+
+def test_auto_looks_further_while_the_largest_order_wins(linked):
+    frame = linked(500, 0, lag=3, own=0)
+    frame["d"] += 0.8 * np.roll(frame["c"], 4)
+    model = cg.Model(frame, lags="auto")
+    assert model.lags == 4 and chosen(model.lag_comparison) == [4]
+    assert "lags=4 (chosen from 0 to 5 by cross-validation)" in repr(model)
+
+
+def test_auto_tries_fewer_orders_on_few_rows(linked):
+    assert cg.Model(linked(30, 0), lags="auto").lag_comparison["lags"].max() < 3
+
+
+def test_families_are_told_apart():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": rng.lognormal(0, 0.8, 400), "cases": rng.negative_binomial(2, 0.3, 400)})
+    table = cg.Model(frame, families={"size": "gaussian", "cases": "poisson"}).compare_families(
+        {"size": ["positive", "gaussian"], "cases": ["count(sqrt)", "gaussian"]}
+    )
+    assert len(table) == 5 and chosen(table, "family") == ["positive", "count(sqrt)"]
+
+
+def test_fitted_scores_get_no_credit_for_held_out_rows(linked):
+    table = cg.Model(linked(150, 0), families="gaussian").compare_families(
+        dict.fromkeys("abcd", "continuous")
+    )
+    gains = np.diff(table["score"])[::2]
+    assert gains.sum() < 0
+
+
+def test_a_rounded_gaussian_scores_like_a_probability():
+    x = np.random.default_rng(0).choice([0, 1, 2], (400, 2), p=[0.9, 0.05, 0.05])
+    table = cg.Model(x, families="ordinal", lags=0).compare_families({0: "gaussian"})
+    frequency = np.array([np.bincount(column) for column in x.T])
+    best = (frequency * np.log(frequency / 400)).sum()
+    assert best - 15 < table["score"][0] < best and table["score"][1] < best
+
+
+def test_constrained_families_have_finite_scores():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"wait": rng.gamma(4, size=300), "share": rng.beta(0.6, 3, 300)})
+    table = cg.Model(frame, families={"wait": "exponential", "share": "gaussian"}).compare_families(
+        {"wait": ["gamma"], "share": ["beta"]}
+    )
+    assert chosen(table, "family") == ["gamma", "beta"]
+
+
+def test_a_messy_panel(panel):
+    assert chosen(panel.compare_lags([0, 1], folds=2)) == [1]
+
+
+def test_sensitivity_to_the_inclusion_prior_follows_bayes_rule(linked):
+    model = cg.Model(linked(300, 0, strength=0.15)[["a", "b"]], prior=cg.SpikeAndSlab(inclusion=0.5))
+    table = model.sensitivity([], [0.05], [], draws=1500, chains=1, random_seed=0)
+    even, sparse = table["probability"]
+    errors = table["mcse"] / table["probability"] / (1 - table["probability"])
+    gap = np.log(even / (1 - even)) - np.log(sparse / (1 - sparse))
+    assert gap == pytest.approx(np.log(19), abs=4 * np.hypot(*errors))
+
+
+def test_an_edge_at_a_longer_lag_is_unstable(linked, quick):
+    table = cg.Model(linked(400, 0, lag=2, own=0)).sensitivity(**quick)
+    assert table["setting"].unique().tolist() == ["model", "scale", "inclusion", "lags"]
+    pair = table.query("source == 'a' and target == 'b'").set_index("setting")
+    assert pair.loc["lags", "change"] > 0.5 and not pair["stable"].any()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: m.compare_lags([1]), "two or more"),
+        (lambda m: m.compare_lags([1, -1]), "whole number"),
+        (lambda m: m.compare_lags(folds=1), "folds"),
+        (lambda m: m.compare_lags(folds=50), "too few"),
+        (lambda m: m.compare_lags(executor=2), "submit"),
+        (lambda m: m.compare_families(["count"]), "by series"),
+        (lambda m: m.compare_families({"z": "count"}), "no such series"),
+        (lambda m: m.compare_families({"a": "count"}), "'a'"),
+        (lambda m: m.sensitivity(scales=0.1), "list of values"),
+        (lambda m: m.sensitivity(inclusions=[1.5]), "between 0 and 1"),
+        (lambda m: m.windows(500), "longer than"),
+        (lambda m: m.windows(4), "larger length"),
+        (lambda m: m.null_run(periods=7), "lists cycles"),
+        (lambda m: m.compare_groups("a"), "is a series"),
+        (lambda m: m.compare_groups([0, 1]), "label for each"),
+        (lambda m: m.compare_groups(np.arange(100) // 40), "two groups"),
+        (lambda m: m.compare_groups(np.arange(100) % 2), "consecutive"),
+        (lambda m: m.compare_groups(np.arange(100) < 5), "fewer than"),
+    ],
+)
+def test_bad_input(linked, call, message):
+    with pytest.raises(cg.InputError, match=message):
+        call(cg.Model(linked(100, 0)))
