@@ -78,7 +78,7 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith(_PACKAGE.name):
+        if not self.said and str(compilation.data["dispatcher"].py_func.__module__).startswith(_PACKAGE.name):
             self.said = True
             print("cestgm_bayes: compiling for this machine; later runs reuse the result.", file=sys.stderr)
 

@@ -79,3 +79,19 @@ def parameter_labels(dataset: Dataset, layout: Layout, pairs: Ints) -> list[str]
                 f"{factor(source, first)}[t] * {factor(target, second)}[t{f'+{lag}' if lag else ''}]"
             )
     return labels
+
+
+def reported_variables(dataset: Dataset, layout: Layout, pairs: Ints) -> dict[str, tuple[str, Ints]]:
+    """The user-scale variables of a trace: name -> (dimension, places in `layout.in_use(pairs)`)."""
+    kind = parameter_table(dataset, layout, pairs)["kind"].to_numpy()
+    variables = {
+        "phi": ("coefficient", "edge"),
+        "theta": ("statistic", "theta"),
+        "own_lag": ("own_coefficient", "own lag"),
+        "covariate": ("covariate_term", "covariate"),
+    }
+    return {
+        name: (dimension, np.flatnonzero(kind == label))
+        for name, (dimension, label) in variables.items()
+        if label in kind
+    }

@@ -59,14 +59,14 @@ def run_leg(
     plan: Plan, course: Course, before: Progress, stopped: Callable[[], bool] = bool
 ) -> tuple[Progress, Trace] | None:
     """The leg's end and its draws, or None if it was `stopped`."""
-    after, layout, target = copy.deepcopy(before), plan.terms.layout, plan.target
+    after, layout = copy.deepcopy(before), plan.terms.layout
     state, rng = after.state, np.random.Generator(np.random.PCG64(0))
     rng.bit_generator.state = json.loads(before.generator)
     sampler = Sampler(plan, state, rng, course.tune, course.draws)
     numbers = np.arange(state.sweeps, course.leg_end(state.sweeps)) - course.tune
     drawn = numbers[numbers >= 0]
     kept = (drawn + 1) % course.thin == 0
-    own, learned_on = np.empty((len(drawn), layout.own_size)), np.zeros(len(drawn))
+    own, inclusion = np.empty((len(drawn), layout.own_size)), np.zeros(len(drawn))
     pairs: list[Any] = []
     blocks, cells, effects = [np.empty(0)], [], []
     finite = plan.terms.kind[course.cell_node] == FINITE
@@ -77,7 +77,7 @@ def run_leg(
         if number < 0:
             continue
         draw = number - drawn[0]
-        own[draw], learned_on[draw] = state.x[: layout.own_size], sampler.chain.learned_on[0]
+        own[draw], inclusion[draw] = state.x[: layout.own_size], sampler.draw_inclusion()
         on, values = blocks_on(sampler.point)
         pairs.append(on)
         blocks.append(values)
@@ -85,11 +85,6 @@ def run_leg(
             deviation = sampler.point.deviation[layout.statistic_start[course.cell_node], course.cell_row]
             cells.append(np.where(finite, sampler.point.state[course.cell_node, course.cell_row], deviation))
             effects.append(state.effects.copy())
-    inclusion = np.full(len(drawn), np.nan)
-    if sampler.chain.learned_count:
-        inclusion = rng.beta(
-            target.beta[0] + learned_on, target.beta[1] + sampler.chain.learned_count - learned_on
-        )
     if len(drawn):
         gained = state.tally[:, :2] - before.state.tally[:, :2]
         visits = gained[:, ON] + gained[:, OFF]

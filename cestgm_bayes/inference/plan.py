@@ -14,16 +14,17 @@ from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.encoding import Completion, Encoding, compressed
 from cestgm_bayes.inference.layout import pointers, ranges
-from cestgm_bayes.inference.pilot.calibration import node_weights, pair_corrections
-from cestgm_bayes.inference.pilot.guide import make_guide, mend
+from cestgm_bayes.inference.pilot.calibration import Estimates, block_estimates, node_weights
+from cestgm_bayes.inference.pilot.guide import make_guide, mend, tensions
 from cestgm_bayes.inference.pilot.linearise import Linearised
-from cestgm_bayes.inference.pilot.newton import Penalty
 from cestgm_bayes.inference.pilot.profile import profile_blocks
 from cestgm_bayes.inference.pilot.sandwich import Sandwich
-from cestgm_bayes.inference.pilot.search import FINE, Pilot
+from cestgm_bayes.inference.pilot.scale import learn_scales
+from cestgm_bayes.inference.pilot.search import FINE, Candidates, Pilot
 from cestgm_bayes.inference.pilot.signs import make_feasible, refuse_forbidden_signs
-from cestgm_bayes.inference.pilot.slab import slab_of
-from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.inference.pilot.slab import slab_of, slab_precision
+from cestgm_bayes.inference.pilot.spectra import Spectra
+from cestgm_bayes.inference.prior import EdgePrior, SpikeAndSlab
 from cestgm_bayes.inference.sampler.missing import Gaps
 from cestgm_bayes.inference.sampler.records import Guide
 from cestgm_bayes.inference.target import Target
@@ -39,6 +40,8 @@ class Plan:
     gaps: Gaps
     target: Target
     guide: Guide
+    slab_scales: Floats  # same-time, lagged
+    spectra: Spectra  # what the blocks are measured against
     subject_information: Floats
     # The pilot fit.
     x: Floats
@@ -49,6 +52,11 @@ class Plan:
     log_odds: Floats  # (pair,) rough posterior log odds
     scaled_positions: Ints  # the parameters whose intervals have a sandwich scale
     interval_scales: Floats
+
+    @property
+    def slab_scale(self) -> float:
+        """The root mean square over a block's directions."""
+        return float(np.sqrt(np.average(self.slab_scales**2, weights=[1, 2 * self.terms.layout.lags])))
 
 
 def fixed_weights(weights: Weights, dataset: Dataset) -> Floats | None:
@@ -74,45 +82,70 @@ def one_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
-def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) -> Plan:
-    """`weight=None` asks for node weights and pair corrections from the pilot."""
-    layout, rows = encoding.layout, encoding.terms.scored_count
-    edges = prior.resolve(encoding.dataset.names, layout, encoding.possible)
-    pilot = Pilot(encoding, prior, edges)
-    point, candidates = pilot.point, pilot.search()
-    near, squared = candidates.near, layout.block_size**2
-    # Squared scores are taken while doubtful blocks are still zero, so that a few wild rows cannot fit
-    # themselves away. The information is taken once they are fitted, as rare events need.
-    calibrate = weight is None
-    if calibrate:
-        squares = Linearised(point, near, scores=True).local.squares
-    pilot.fit(candidates.notable, FINE)
-    around = Linearised(point, near, scores=True)
-    mend(around)
-    if weight is None:
-        weight = node_weights(around, squares, rows)
+def _learned_scales(
+    pilot: Pilot, candidates: Candidates, estimates: list[Estimates], edges: EdgePrior, weight: Floats
+) -> Floats:
+    layout, near, window = pilot.layout, candidates.near, 2 * pilot.layout.lags + 1
+    share = weight[layout.first] + weight[layout.second]
+    chi_squares = np.outer([1 / window, 1 - 1 / window], candidates.chi_square * share)
+    whole, same_time = (
+        slab_precision(pilot.encoding, pilot.spectra, np.array([1.0, lagged]), near)
+        for lagged in (1.0, np.inf)
+    )
+    for part in estimates:
+        chi_squares[:, near[part.chosen]] = part.chi_squares(whole, same_time)
+    rows = pilot.point.terms.scored_count * share.mean()
+    return learn_scales(chi_squares, layout.block_size // window, layout.lags, edges, rows, pilot.prior.df)
 
-    slab = slab_of(encoding, pilot.residual, prior, np.arange(layout.pairs))
-    near_slab = slab.precision[ranges(pointers(squared)[near], squared[near])]
-    penalty = Penalty.of(layout, near, pilot.own_precision, near_slab, prior.df)
-    target = Target(
+
+def _near_target(pilot: Pilot, edges: EdgePrior, weight: Floats, near: Ints, near_slab: Floats) -> Target:
+    """The target, but with a slab for the near pairs only."""
+    layout, squared = pilot.layout, pilot.layout.block_size**2
+    slab = np.zeros(squared.sum())
+    slab[ranges(pointers(squared)[near], squared[near])] = near_slab
+    return Target(
         weight=weight,
         own_precision=pilot.own_precision,
-        sign=encoding.sign,
-        df=float(prior.df),
+        sign=pilot.encoding.sign,
+        df=float(pilot.prior.df),
         matrix_start=pointers(squared),
-        slab=slab.precision,
-        slab_constant=slab.constant,
+        slab=slab,
+        slab_constant=np.zeros(layout.pairs),
         correction=np.zeros(layout.pairs),
         log_odds=edges.log_odds,
         learned=edges.learned,
         beta=np.array(edges.beta),
         subject_mean=pilot.subject_mean,
     )
+
+
+def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) -> Plan:
+    """`weight=None` asks for node weights and pair corrections from the pilot."""
+    layout, rows = encoding.layout, encoding.terms.scored_count
+    edges = prior.resolve(encoding.dataset.names, layout, encoding.possible)
+    pilot = Pilot(encoding, prior, edges)
+    point, candidates = pilot.point, pilot.search()
+    near, unfitted = candidates.near, None
+    if weight is None:
+        unfitted = Linearised(point, near, scores=True).local
+    pilot.fit(candidates.notable, FINE)
+    around = Linearised(point, near, scores=True)
+    mend(around)
+    weight = node_weights(around, rows) if weight is None else weight
+    penalty = pilot.penalty(near)
+    target = _near_target(pilot, edges, weight, near, penalty.slab)
     guide = make_guide(pilot, around, penalty, weight)
-    if calibrate and len(near):
-        profiles = profile_blocks(point, target, guide, around)
-        target.correction[near] = pair_corrections(around, squares, profiles, near_slab, weight, rows)
+
+    profiles = profile_blocks(point, target, guide, around)
+    estimates = block_estimates(unfitted, around, profiles, weight, rows)
+    if prior.scale is None and len(near):
+        pilot.scales = _learned_scales(pilot, candidates, estimates, edges, weight)
+        penalty = pilot.penalty(near)
+        guide.tension[near] = tensions(pilot, around, penalty)
+    slab = slab_of(encoding, pilot.spectra, pilot.scales, prior.df, np.arange(layout.pairs))
+    target = replace(target, slab=slab.precision, slab_constant=slab.constant)
+    for part in estimates if unfitted is not None else ():
+        target.correction[near[part.chosen]] = part.corrections(penalty.slab)
     sandwich = Sandwich(pilot, around, penalty, weight)
     refuse_forbidden_signs(sandwich)
     scales = sandwich.interval_scales()
@@ -125,6 +158,8 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
         gaps=pilot.gaps,
         target=target,
         guide=guide,
+        slab_scales=pilot.scales,
+        spectra=pilot.spectra,
         subject_information=pilot.subject_information,
         x=point.x,
         on=point.on,

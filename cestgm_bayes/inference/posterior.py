@@ -11,6 +11,7 @@ from cestgm_bayes.arrays import Bools, Floats, Ints
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.layout import Layout, pointers, ranges
 from cestgm_bayes.inference.matrices import block_diagonal
+from cestgm_bayes.inference.pilot.spectra import block_information
 from cestgm_bayes.inference.plan import Plan
 from cestgm_bayes.inference.scales import average_centres, user_effects, user_map
 from cestgm_bayes.inference.terms.records import FINITE
@@ -140,9 +141,7 @@ def _imputed(encoding: Encoding, cells: Floats) -> Floats:
     return values
 
 
-def make_posterior(
-    encoding: Encoding, plan: Plan, slab_scale: float, trace: Trace, evidence: Evidence
-) -> Posterior:
+def make_posterior(encoding: Encoding, plan: Plan, trace: Trace, evidence: Evidence) -> Posterior:
     """`trace` holds the chains one after another, each of the same length."""
     layout, target, chains = encoding.layout, plan.target, len(evidence.chain_probability)
     times_on = np.bincount(trace.edge_pairs, minlength=layout.pairs)
@@ -150,11 +149,9 @@ def make_posterior(
     sizes = layout.block_size[pairs]
     own, blocks, summed = _to_user(encoding, trace, pairs)
     mean = summed / np.repeat(times_on[pairs], sizes)
-    slab = block_diagonal(target.slab[ranges(target.matrix_start[pairs], sizes**2)], sizes)
+    metric = block_diagonal(block_information(plan.spectra, plan.spectra, layout, pairs), sizes)
     strength = np.zeros(layout.pairs)
-    strength[pairs] = slab_scale * np.sqrt(
-        np.bincount(np.repeat(np.arange(len(pairs)), sizes), mean * (slab @ mean))
-    )
+    strength[pairs] = np.sqrt(np.bincount(np.repeat(np.arange(len(pairs)), sizes), mean * (metric @ mean)))
     return Posterior(
         own=own.reshape(chains, -1, layout.own_size),
         edge_count=trace.edge_count.reshape(chains, -1),

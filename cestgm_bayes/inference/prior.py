@@ -13,6 +13,8 @@ from cestgm_bayes.arrays import Bools, Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.layout import Layout
 
+USUAL_SCALE = 0.15
+
 type Pair = tuple[str, str]
 
 
@@ -34,7 +36,8 @@ class SpikeAndSlab:
     Parameters
     ----------
     scale
-        The size of each coefficient, measured as a partial coherence.
+        The size of each coefficient, measured as a partial coherence. By default it is learned from the
+        data at the pilot fit, starting from 0.15.
     inclusion
         The prior probability of an edge. A number fixes it. `(a, b)` gives all pairs one probability with
         a Beta(a, b) prior; the default, Beta(1, series / 2 - 1), expects about two edges a series.
@@ -46,14 +49,14 @@ class SpikeAndSlab:
         The slab's degrees of freedom; `math.inf` gives a normal slab, which shrinks strong edges hard.
     """
 
-    scale: float = 0.15
+    scale: float | None = None
     inclusion: float | tuple[float, float] | Mapping[Pair, float] | pd.DataFrame | None = None
     present: Sequence[Pair] = ()
     absent: Sequence[Pair] = ()
     df: float = 4.0
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.scale, Real) and 0 < self.scale < np.inf):
+        if self.scale is not None and not (isinstance(self.scale, Real) and 0 < self.scale < np.inf):
             raise InputError(f"The slab's scale must be a positive number, such as 0.15, not {self.scale!r}.")
         if not (isinstance(self.df, Real) and self.df > 0):
             raise InputError(f"The slab's df must be a positive number, such as 4, not {self.df!r}.")
@@ -107,7 +110,12 @@ class SpikeAndSlab:
         shared = (
             None if single or self.inclusion is None else np.asarray(self.inclusion, dtype=float).tolist()
         )
-        return {"scale": float(self.scale), "df": float(self.df), "inclusion": shared, "pairs": pairs}
+        return {
+            "scale": self.scale and float(self.scale),
+            "df": float(self.df),
+            "inclusion": shared,
+            "pairs": pairs,
+        }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "SpikeAndSlab":
@@ -124,10 +132,9 @@ class SpikeAndSlab:
             inclusion = "inclusion probability ~ Beta({:g}, {:g})".format(*self.inclusion)
         else:
             inclusion = "learned sparsity"
+        scale = "learned scale" if self.scale is None else f"scale {self.scale:g}"
         stated = len({frozenset(pair) for pair, _ in self.stated_pairs()})
-        return f"{slab} slab of scale {self.scale:g}, {inclusion}" + (
-            f", {stated} pairs set singly" if stated else ""
-        )
+        return f"{slab} slab of {scale}, {inclusion}" + (f", {stated} pairs set singly" if stated else "")
 
 
 def _check_probability(value: Any, what: str) -> None:

@@ -69,6 +69,8 @@ class Problem:
         versions = {"cestgm_bayes": cestgm_bayes.__version__, "python": python_version()}
         return run | {
             "prior": self.prior.to_dict(),
+            "slab_scale": self.plan.slab_scale,
+            "slab_scales": dict(zip(("same_time", "lagged"), self.plan.slab_scales.tolist(), strict=True)),
             "conditionals": self.conditionals,
             "weights": "auto"
             if weights is None
@@ -128,4 +130,4 @@ class Problem:
             seconds=seconds,
         )
         with one_thread():
-            return make_posterior(self.encoding, plan, self.prior.scale, run.trace, run.evidence), settings
+            return make_posterior(self.encoding, plan, run.trace, run.evidence), settings

@@ -7,12 +7,14 @@ The variance is estimated in two ways, both positive semidefinite by constructio
 A ratio counts only as far as it stands out from the estimate's own noise.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.matrices import by_size, eigen_map, inverse_root
-from cestgm_bayes.inference.pilot.linearise import Linearised
+from cestgm_bayes.inference.pilot.linearise import Linearised, Local
 from cestgm_bayes.inference.pilot.profile import Profiles
 
 FULL_WEIGHT = 0.5  # every block stands in two terms
@@ -36,7 +38,7 @@ def _believed(ratio: Floats, chance: float, error: float) -> Floats:
     return 1 + np.clip(((ratio - chance) / error - low) / (high - low), 0.0, 1.0) * (ratio - 1)
 
 
-def node_weights(fitted: Linearised, squares: Floats, rows: float) -> Floats:
+def node_weights(fitted: Linearised, rows: float) -> Floats:
     """Half, over the node's median ratio among its near blocks."""
     layout, local = fitted.layout, fitted.local
     sizes = layout.block_size[local.pairs]
@@ -44,11 +46,11 @@ def node_weights(fitted: Linearised, squares: Floats, rows: float) -> Floats:
     ratios = np.full((2, layout.nodes, layout.nodes), np.nan)
     ends = layout.first[local.pairs], layout.second[local.pairs]
     for side in (0, 1):
-        places = fitted.block_entries(side)
+        places = fitted.block_entries[side]
         for chosen, entries in by_size(sizes):
             size = entries.shape[1]
             whitener = inverse_root(local.information[places[entries]])
-            short = np.einsum("pij,pij->p", whitener @ whitener, squares[places[entries]])
+            short = np.einsum("pij,pij->p", whitener @ whitener, local.squares[places[entries]])
             long = ((whitener @ sums[fitted.slots[chosen, side, None] + np.arange(size)]) ** 2).sum(
                 axis=(1, 2)
             )
@@ -64,48 +66,111 @@ def node_weights(fitted: Linearised, squares: Floats, rows: float) -> Floats:
 
 
 def _log_bayes_factor(signal: Floats, noise: Floats, breadth: Floats) -> tuple[Floats, Floats]:
-    """For an estimate ~ N(0, noise + breadth) against N(0, noise): the gain from fit, and the price of the slab."""
+    """For an estimate ~ N(0, noise + breadth) against N(0, noise): the gain in fit, and the slab's price."""
     both = noise + breadth
     fit = (signal * (np.linalg.solve(noise, signal) - np.linalg.solve(both, signal))).sum(axis=(1, 2))
     return fit / 2, (np.linalg.slogdet(both)[1] - np.linalg.slogdet(noise)[1]) / 2
 
 
-def pair_corrections(
-    fitted: Linearised, squares: Floats, profiles: Profiles, slab: Floats, weight: Floats, rows: float
-) -> Floats:
-    """For each near pair, how much its log Bayes factor changes when its score has the variance observed."""
-    layout, local = fitted.layout, fitted.local
-    sizes = layout.block_size[local.pairs]
-    batches = fitted.gathered(local.batches, weight)
-    sums, freedom = window_sums(
-        (profiles.directions @ batches.reshape(len(batches), -1)).reshape(-1, *batches.shape[1:]), WINDOW
-    )
-    information, variance = np.zeros((2, len(profiles.information)))
-    for side, nodes in enumerate((layout.first, layout.second)):
-        places, factor = fitted.block_entries(side), np.repeat(weight[nodes[local.pairs]], sizes**2)
-        information += factor * local.information[places]
-        variance += 2 * factor**2 * squares[places]  # the most that the sum of two scores can have
-    corrections = np.zeros(len(sizes))
-    for chosen, entries in by_size(sizes):
-        size = entries.shape[1]
-        coefficients: Ints = pointers(sizes)[chosen, None] + np.arange(size)
-        whitener, plain = inverse_root(profiles.information[entries]), inverse_root(information[entries])
-        root = whitener @ profiles.information[entries]
-        signal, long = whitener @ profiles.linear[coefficients][..., None], whitener @ sums[coefficients]
-        breadth = root @ np.linalg.solve(slab[entries], root)
-        stated = _log_bayes_factor(signal, np.broadcast_to(np.eye(size), root.shape), breadth)
+@dataclass(frozen=True)
+class Estimates:
+    """Near blocks of one size, in units in which the pseudo-posterior takes their variance to be 1."""
+
+    chosen: Ints  # places among the near pairs
+    entries: Ints  # of their matrices among those of the near pairs
+    signal: Floats  # (pair, size, 1)
+    root: Floats  # takes a block to these units
+    noises: list[Floats]  # the variances observed, short and long; at least 1 in every direction
+
+    def _breadth(self, slab: Floats) -> Floats:
+        return self.root @ np.linalg.solve(slab[self.entries], self.root)
+
+    def chi_squares(self, slab: Floats, same_time: Floats) -> Floats:
+        """(2, pair) under the more cautious noise, split as the slab's precision is into same-time and lagged."""
+        total = (self.signal**2).sum(axis=(1, 2))
+        cautious = np.min(
+            [
+                total,
+                *(
+                    (self.signal * np.linalg.solve(noise, self.signal)).sum(axis=(1, 2))
+                    for noise in self.noises
+                ),
+            ],
+            axis=0,
+        )
+        direction = np.linalg.solve(
+            slab[self.entries], self.root @ inverse_root(self._breadth(slab)) @ self.signal
+        )
+        share = np.clip(
+            (direction.mT @ same_time[self.entries] @ direction)[:, 0, 0] / np.maximum(total, 1e-300), 0, 1
+        )
+        return cautious * np.array([share, 1 - share])
+
+    def corrections(self, slab: Floats) -> Floats:
+        """How much each log Bayes factor changes under the more cautious noise."""
+        breadth = self._breadth(slab)
+        stated = _log_bayes_factor(
+            self.signal, np.broadcast_to(np.eye(breadth.shape[1]), breadth.shape), breadth
+        )
         options = []
-        for ratio, count in ((plain @ variance[entries] @ plain, rows / 4), (long @ long.mT, freedom)):
-            chance, error = (1 + np.sqrt((size - 1) / count)) ** 2, np.sqrt(2 / count)
-            noise = eigen_map(
-                ratio,
-                lambda values, chance=chance, error=error: np.maximum(_believed(values, chance, error), 1.0),
-            )
-            fit, price = _log_bayes_factor(signal, noise, breadth)
+        for noise in self.noises:
+            fit, price = _log_bayes_factor(self.signal, noise, breadth)
             # A decisive edge keeps the correction that it would have had at the point of becoming so.
             share = np.minimum(1.0, (DECISIVE + price) / np.maximum(fit, 1e-12))
             options.append(share * (fit - stated[0]) - (price - stated[1]))
-        corrections[chosen] = np.where(
-            np.minimum(*options) < -1e-9, np.minimum(*options), np.maximum(*options)
-        )
-    return corrections
+        return np.where(np.minimum(*options) < -1e-9, np.minimum(*options), np.maximum(*options))
+
+
+def _noise(ratio: Floats, freedom: float) -> Floats:
+    chance, error = (1 + np.sqrt((ratio.shape[1] - 1) / freedom)) ** 2, np.sqrt(2 / freedom)
+    return eigen_map(ratio, lambda values: np.maximum(_believed(values, chance, error), 1.0))
+
+
+def _both_nodes(around: Linearised, matrices: Floats, factor: Floats) -> Floats:
+    """The near blocks' own matrices, summed over their two nodes with each node's factor."""
+    layout, pairs = around.layout, around.local.pairs
+    ends = (layout.first[pairs], layout.second[pairs])
+    first, second = (
+        np.repeat(factor[ends[side]], layout.block_size[pairs] ** 2) * matrices[around.block_entries[side]]
+        for side in (0, 1)
+    )
+    return first + second
+
+
+def block_estimates(
+    unfitted: Local | None, fitted: Linearised, profiles: Profiles, weight: Floats, rows: float
+) -> list[Estimates]:
+    """Without `unfitted`, the variances are not estimated.
+
+    Squared scores are taken there, while doubtful blocks are still zero, so that a few wild rows cannot fit
+    themselves away. They are set against the larger information of the two fits: rare events that do occur
+    together have large scores at zero.
+    """
+    local, sizes = fitted.local, fitted.layout.block_size[fitted.local.pairs]
+    if unfitted is not None:
+        batches = fitted.gathered(local.batches, weight)
+        profiled = profiles.directions @ batches.reshape(len(batches), -1)
+        sums, freedom = window_sums(profiled.reshape(-1, *batches.shape[1:]), WINDOW)
+        variance = _both_nodes(
+            fitted, unfitted.squares, 2 * weight**2
+        )  # the most that a sum of two scores can have
+        informations = [_both_nodes(fitted, each.information, weight) for each in (unfitted, local)]
+    estimates = []
+    for chosen, entries in by_size(sizes):
+        coefficients = pointers(sizes)[chosen, None] + np.arange(entries.shape[1])
+        whitener, noises = inverse_root(profiles.information[entries]), []
+        root = whitener @ profiles.information[entries]
+        if unfitted is not None:
+            before, after = (
+                plain @ variance[entries] @ plain
+                for plain in (inverse_root(each[entries]) for each in informations)
+            )
+            smaller = np.linalg.trace(after) < np.linalg.trace(before)
+            long = whitener @ sums[coefficients]
+            noises = [
+                _noise(np.where(smaller[:, None, None], after, before), rows / 4),
+                _noise(long @ long.mT, freedom),
+            ]
+        signal = whitener @ profiles.linear[coefficients][..., None]
+        estimates.append(Estimates(chosen, entries, signal, root, noises))
+    return estimates

@@ -52,6 +52,11 @@ def _couplings(around: Linearised, total: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((value[kept], (row[kept], column[kept])), shape=strength.shape)
 
 
+def tensions(pilot: Pilot, around: Linearised, penalty: Penalty) -> Floats:
+    """The heavy tail of the slab pulls less on a strong near block."""
+    return np.minimum(penalty.tensions(pilot.point.x[around.positions]), 1.0)
+
+
 def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Floats) -> Guide:
     layout, terms, local = pilot.layout, pilot.point.terms, around.local
     near, every, squared = local.pairs, np.arange(layout.pairs), layout.block_size**2
@@ -66,10 +71,10 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
     )
     information = local.information * np.repeat(weight, local.sizes**2)
     curvature[ranges(pointers(squared)[near], squared[near])] = sum(
-        information[around.block_entries(side)] for side in (0, 1)
+        information[around.block_entries[side]] for side in (0, 1)
     )
     tension = np.ones(layout.pairs)
-    tension[near] = np.where(pilot.point.on[near], np.minimum(penalty.tensions(x), 1.0), 1.0)
+    tension[near] = tensions(pilot, around, penalty)
     slot = np.full((layout.pairs, 2), -1)
     slot[near] = around.slots - local.row_start[local.node_start][around.node[around.slots]]
 

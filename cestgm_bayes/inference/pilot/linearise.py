@@ -195,11 +195,12 @@ class Linearised:
         slots[np.searchsorted(local.pairs, pair), (layout.second[pair] == self.node[row]).astype(int)] = row
         return slots
 
-    def block_entries(self, side: int) -> Ints:
-        """Where the blocks' own matrices are in `information` and `squares`, at their first or second node."""
+    @cached_property
+    def block_entries(self) -> Ints:
+        """(2, entry) where the blocks' own matrices are in `information`, at their first and second node."""
         local, sizes = self.local, self.layout.block_size[self.local.pairs]
         rows, columns = entry_places(sizes)
-        shift = np.repeat(self.slots[:, side] - pointers(sizes)[:-1], sizes**2)
+        shift = np.repeat(self.slots.T - pointers(sizes)[:-1], sizes**2, axis=1)
         node = self.node[rows + shift]
         shift = shift - local.row_start[local.node_start][node]
         return local.matrix_start[node] + (rows + shift) * local.sizes[node] + columns + shift

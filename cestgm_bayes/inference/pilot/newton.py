@@ -32,6 +32,10 @@ class Penalty:
         sizes = np.r_[np.ones(layout.own_size, dtype=np.int64), layout.block_size[pairs]]
         return cls(block_diagonal(np.r_[own_precision, slab], sizes), sizes, layout.own_size, df)
 
+    @property
+    def slab(self) -> Floats:
+        return self.precision.data[self.own_size :]
+
     def _distances(self, x: Floats) -> tuple[Floats, Floats]:
         distance = np.add.reduceat(x * (self.precision @ x), pointers(self.sizes)[:-1])
         return distance[: self.own_size], distance[self.own_size :]

@@ -10,10 +10,10 @@ from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.pilot.linearise import STEP
 from cestgm_bayes.inference.pilot.newton import Penalty, climb
-from cestgm_bayes.inference.pilot.slab import slab_of
+from cestgm_bayes.inference.pilot.slab import coherence_spectra, slab_of
 from cestgm_bayes.inference.pilot.spectra import Spectra, screen
 from cestgm_bayes.inference.point import evaluate, make_point, relink, residuals
-from cestgm_bayes.inference.prior import EdgePrior, SpikeAndSlab
+from cestgm_bayes.inference.prior import USUAL_SCALE, EdgePrior, SpikeAndSlab
 from cestgm_bayes.inference.sampler.missing import Gaps, redraw_gaps
 from cestgm_bayes.inference.sampler.subjects import by_subject, recentre, variance_posterior
 from cestgm_bayes.inference.scales import precision_row
@@ -38,6 +38,7 @@ def _ranks(layout: Layout, score: Floats, most: Ints) -> tuple[Bools, Bools]:
 @dataclass(frozen=True)
 class Candidates:
     evidence: Floats  # (pair,) rough log Bayes factors; inf for the clear edges
+    chi_square: Floats  # (pair,)
     near: Ints
     notable: Bools
 
@@ -46,6 +47,7 @@ class Pilot:
     def __init__(self, encoding: Encoding, prior: SpikeAndSlab, edges: EdgePrior) -> None:
         self.encoding, self.prior, self.log_odds = encoding, prior, edges.mean_log_odds
         self.layout = layout = encoding.layout
+        self.scales = np.full(2, USUAL_SCALE if prior.scale is None else float(prior.scale))
         terms, subjects = encoding.terms, len(encoding.dataset.subjects)
         effects = np.zeros((layout.statistic_start[-1], subjects))
         self.point = make_point(
@@ -86,8 +88,12 @@ class Pilot:
         floored = np.isfinite(self.point.terms.floor)[layout.statistic_node]
         self.own_precision[layout.intercepts()[floored]] *= 1e-6
 
+    @property
+    def spectra(self) -> Spectra:
+        return coherence_spectra(self.encoding, self.residual)
+
     def penalty(self, pairs: Ints) -> Penalty:
-        slab = slab_of(self.encoding, self.residual, self.prior, pairs)
+        slab = slab_of(self.encoding, self.spectra, self.scales, self.prior.df, pairs)
         return Penalty.of(self.layout, pairs, self.own_precision, slab.precision, self.prior.df)
 
     def _fit_subjects(self) -> None:
@@ -143,7 +149,8 @@ class Pilot:
         latent = bool(len(self.gaps.row) or self.point.effects.size)
         self.fit(self.log_odds == np.inf, ROUGH, passes=1 + 2 * latent)
         for done in range(MOST_ROUNDS + 1):
-            plain, robust = screen(self.residual, self.point.terms, self.prior.scale)
+            chi_square, volatility = screen(self.residual, self.point.terms)
+            robust = self._evidence(chi_square / np.maximum(volatility, 1.0))
             odds = np.where(on, -np.inf, robust + self.log_odds)
             added = np.logical_or(*_ranks(layout, odds, np.ones(layout.nodes, dtype=np.int64))) & (
                 odds > CLEAR
@@ -153,10 +160,14 @@ class Pilot:
             self.fit(added, ROUGH)
         if latent:
             self.fit(on, ROUGH, passes=2)
-        return self._candidates(plain)
+        return self._candidates(chi_square)
 
-    def _candidates(self, evidence: Floats) -> Candidates:
-        layout, on = self.layout, self.point.on
+    def _evidence(self, chi_square: Floats) -> Floats:
+        breadth = self.point.terms.scored_count * self.scales[0] ** 2
+        return (chi_square * breadth / (1 + breadth) - self.layout.block_size * np.log1p(breadth)) / 2
+
+    def _candidates(self, chi_square: Floats) -> Candidates:
+        layout, on, evidence = self.layout, self.point.on, self._evidence(chi_square)
         allowed = self.log_odds > -np.inf
         evidence = np.where(on, np.inf, np.where(allowed, evidence, -np.inf))
         notable = on | (np.where(allowed, evidence, 0.0) + self.log_odds > NOTABLE)
@@ -173,4 +184,4 @@ class Pilot:
         wanted = np.logical_or(*_ranks(layout, evidence, usual)) | stand_in | notable | (evidence > 0)
         urgency = np.where(wanted, np.maximum(evidence, np.where(stand_in, 0.0, -np.inf)), -np.inf)
         near = on | (wanted & allowed & np.logical_and(*_ranks(layout, urgency, np.minimum(room, MOST_NEAR))))
-        return Candidates(evidence, np.flatnonzero(near), notable & near)
+        return Candidates(evidence, chi_square, np.flatnonzero(near), notable & near)

@@ -1,6 +1,10 @@
-"""The slab: a block is measured against its two nodes' spread given all the others, as a partial coherence."""
+"""The slab: a block is measured as a partial coherence, against its nodes' spread given all the others.
 
-from dataclasses import dataclass
+One direction of a block makes the coherence the same at every frequency, as when two series' innovations
+are correlated. That *same-time* part has one scale, and the *lagged* rest another.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln
@@ -8,11 +12,10 @@ from scipy.special import gammaln
 from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.matrices import by_size
-from cestgm_bayes.inference.pilot.spectra import Spectra, block_information
-from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.inference.pilot.spectra import Spectra, overlap, with_variances
 
 RARE_VARIANCE = (
-    0.05  # the least variance of a discrete node, in squared steps: bounds the prior log odds ratio
+    0.05  # the least variance of a discrete node, in squared steps: it bounds the prior odds ratios
 )
 
 
@@ -22,25 +25,47 @@ class Slab:
     constant: Floats  # log density at zero
 
 
-def slab_of(encoding: Encoding, residual: Spectra, prior: SpikeAndSlab, pairs: Ints) -> Slab:
-    layout = encoding.layout
+def coherence_spectra(encoding: Encoding, residual: Spectra) -> Spectra:
+    """What blocks are measured against. A site-wise node counts as white."""
     floor = RARE_VARIANCE * np.array([coding.step for coding in encoding.codings]) ** 2
-    spectra = residual.flat_at(encoding.terms.order == 0).at_least(floor)
-    precision = block_information(spectra, spectra, layout, pairs) / prior.scale**2
+    return replace(residual.flat_at(encoding.terms.order == 0).at_least(floor), white=np.empty((0, 0)))
+
+
+def slab_precision(encoding: Encoding, spectra: Spectra, scales: Floats, pairs: Ints) -> Floats:
+    """Flat. `scales` is (same-time, lagged)."""
+    layout = encoding.layout
+    a, b = layout.first[pairs], layout.second[pairs]
+    toeplitz = overlap(spectra, spectra, layout.lags, a, b)
+    precision = toeplitz / scales[1] ** 2
+    if scales[0] != scales[1]:
+        roots = replace(spectra, density=np.sqrt(spectra.density))
+        flat = overlap(roots, roots, layout.lags, a, b)[:, layout.lags, :, None]
+        precision += (
+            flat * flat.mT / (flat.mT @ np.linalg.solve(toeplitz, flat)) * (scales[0] ** -2 - scales[1] ** -2)
+        )
+    return with_variances(precision, spectra, spectra, layout, pairs)
+
+
+def slab_of(encoding: Encoding, spectra: Spectra, scales: Floats, df: float, pairs: Ints) -> Slab:
+    layout, precision = encoding.layout, slab_precision(encoding, spectra, scales, pairs)
     sizes, signed = layout.block_size[pairs], encoding.sign[layout.block_start[pairs]] != 0
     constant = np.empty(len(pairs))
     for chosen, entries in by_size(sizes):
-        size, df = entries.shape[1], prior.df
+        size = entries.shape[1]
         # With independent signs, keeping one orthant keeps exactly 2^-size of the slab.
         precision[entries[signed[chosen]]] *= np.eye(size)
-        if np.isinf(df):
-            peak = -size / 2 * np.log(2 * np.pi)
-        else:
-            peak = gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df * np.pi)
+        peak = slab_peak(size, df)
         constant[chosen] = (
             peak + np.linalg.slogdet(precision[entries])[1] / 2 + signed[chosen] * size * np.log(2)
         )
     return Slab(precision, constant)
+
+
+def slab_peak(size: Ints | int, df: float) -> Floats:
+    """The log density at zero of a standard t vector."""
+    if np.isinf(df):
+        return -size / 2 * np.log(2 * np.pi)
+    return gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df * np.pi)
 
 
 def slab_tensions(distance: Floats, sizes: Ints, df: float) -> Floats:

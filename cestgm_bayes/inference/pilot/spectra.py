@@ -75,8 +75,12 @@ def overlap(left: Spectra, right: Spectra, lags: int, a: Ints, b: Ints) -> Float
 
 def block_information(left: Spectra, right: Spectra, layout: Layout, pairs: Ints) -> Floats:
     """T ⊗ V_a ⊗ V_b for each pair, flat; `left` describes its first node and `right` its second."""
+    toeplitz = overlap(left, right, layout.lags, layout.first[pairs], layout.second[pairs])
+    return with_variances(toeplitz, left, right, layout, pairs)
+
+
+def with_variances(toeplitz: Floats, left: Spectra, right: Spectra, layout: Layout, pairs: Ints) -> Floats:
     a, b = layout.first[pairs], layout.second[pairs]
-    toeplitz = overlap(left, right, layout.lags, a, b)
     starts = pointers(layout.block_size[pairs] ** 2)
     flat = np.empty(starts[-1])
     for part, rows, columns in layout.by_shape(a, b):
@@ -92,8 +96,8 @@ def block_information(left: Spectra, right: Spectra, layout: Layout, pairs: Ints
     return flat
 
 
-def screen(residual: Spectra, terms: Terms, scale: float) -> tuple[Floats, Floats]:
-    """Each pair's rough log Bayes factor from its residuals' cross-correlations: plain, and allowing for shared volatility."""
+def screen(residual: Spectra, terms: Terms) -> tuple[Floats, Floats]:
+    """Each pair's chi-square from its residuals' cross-correlations, and how much shared volatility inflates it."""
     layout, white, count = terms.layout, residual.white, terms.scored_count
     lags, node = layout.lags, layout.statistic_node
     i, j = np.nonzero(node[:, None] < node)
@@ -113,7 +117,4 @@ def screen(residual: Spectra, terms: Terms, scale: float) -> tuple[Floats, Float
     chi_square = np.bincount(layout.pair_of(node[i], node[j]), squares / count, layout.pairs)
     energy = np.add.reduceat(white**2, layout.statistic_start[:-1]) / layout.statistic_count[:, None]
     volatility = (energy @ energy.T)[layout.first, layout.second] / count
-    breadth = count * scale**2
-    cost = layout.block_size * np.log1p(breadth) / 2
-    evidence = chi_square * breadth / (1 + breadth) / 2
-    return evidence - cost, evidence / np.maximum(volatility, 1.0) - cost
+    return chi_square, volatility

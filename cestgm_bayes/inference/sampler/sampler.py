@@ -108,6 +108,12 @@ class Sampler:
             tally[:, BIRTH_SUM:] /= 2
         self._set_schedule()
 
+    def draw_inclusion(self) -> float:
+        """The learned probability of an edge, which the moves integrate out."""
+        chain, (a, b) = self.chain, self.plan.target.beta
+        on = chain.learned_on[0]
+        return self.rng.beta(a + on, b + chain.learned_count - on) if chain.learned_count else np.nan
+
     def advance(self) -> None:
         state, plan = self.state, self.plan
         if self.latent and state.sweeps % LATENT_PERIOD == 0:

@@ -1,0 +1,150 @@
+"""The pseudo-posterior as a `pm.Model`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from scipy import sparse
+from scipy.special import expit
+
+from cestgm_bayes.data.limits import require_at_most
+from cestgm_bayes.inference.bridge.ops import Evaluator, NodeTerms
+from cestgm_bayes.inference.bridge.variables import Variables
+from cestgm_bayes.inference.labels import pair_labels, parameter_labels, reported_variables
+from cestgm_bayes.inference.pilot.slab import slab_peak
+from cestgm_bayes.inference.problem import Problem
+from cestgm_bayes.inference.scales import user_map
+from cestgm_bayes.inference.target import SUBJECT_SCALE, SUBJECT_SHAPE
+
+MAX_COEFFICIENTS = 500_000
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What `build_model` put in a model; kept in the tag of its `edge`."""
+
+    problem: Problem
+    variables: Variables
+    free: list[Any]
+    potentials: list[Any]
+    probability: Any  # of each edge, where the user replaced the prior
+
+
+def _product(matrix: sparse.csr_array, vector: Any) -> Any:
+    entries = matrix.tocoo()
+    entries.eliminate_zeros()
+    rows, columns = entries.coords
+    return pt.zeros(matrix.shape[0])[rows].inc(entries.data * vector[columns])
+
+
+def _slab_variable(variables: Variables, start: np.ndarray) -> Any:
+    """Independent standard multivariate t vectors, one for each pair."""
+    sizes, df = np.bincount(variables.pair), variables.df
+    peak = slab_peak(sizes, df).sum()
+
+    def logp(value: Any, _: Any) -> Any:
+        if np.isinf(df):
+            return peak - (value**2).sum() / 2
+        distance = pt.zeros(len(sizes))[variables.pair].inc(value**2)
+        return peak - ((df + sizes) * pt.log1p(distance / df)).sum() / 2
+
+    def random(_: Any, rng: np.random.Generator, size: Any) -> np.ndarray:
+        return variables.draw_slab(rng, () if size is None else tuple(size))
+
+    return pm.CustomDist(
+        "slab",
+        np.zeros(len(start)),
+        logp=logp,
+        random=random,
+        signature="(n)->(n)",
+        dims="coefficient",
+        initval=start,
+    )
+
+
+def _edge_probability(problem: Problem, inclusion: Callable[[], Any] | None) -> tuple[Any, list[Any]]:
+    """Each pair's prior probability, and the variable of ours that it depends on, if any."""
+    target = problem.plan.target
+    if inclusion is not None:
+        probability = pt.where(np.isfinite(target.log_odds), inclusion(), expit(target.log_odds))
+        return pm.Deterministic("edge_prior", probability, dims="pair"), []
+    if not target.learned.any():
+        return expit(target.log_odds), []
+    shared = pm.Beta("inclusion", *target.beta)
+    return pt.where(target.learned, shared, expit(target.log_odds)), [shared]
+
+
+def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Model:
+    dataset, encoding = problem.dataset, problem.encoding
+    layout = encoding.layout
+    require_at_most(
+        layout.size, MAX_COEFFICIENTS, "coefficients for PyMC to store at each draw", "Use model.fit()."
+    )
+    plan, every = problem.plan, np.arange(layout.pairs)
+    target, variables = plan.target, Variables.of(plan)
+    labels = np.array(parameter_labels(dataset, layout, every), dtype=object)
+    reported = reported_variables(dataset, layout, every)
+    coordinates = {dimension: list(labels[places]) for dimension, places in reported.values()}
+    coordinates |= {
+        "pair": pair_labels(dataset, layout, every),
+        "own_parameter": list(labels[: layout.own_size]),
+        "series": list(dataset.names),
+    }
+    with pm.Model(coords=coordinates) as model:
+        probability, free = _edge_probability(problem, inclusion)
+        edge = pm.Bernoulli("edge", probability, dims="pair", initval=plan.on.astype(int))
+        slab = _slab_variable(variables, variables.slab(plan.x, plan.on, 0.1))
+        own = pm.Normal(
+            "own", 0.0, target.own_precision**-0.5, dims="own_parameter", initval=plan.x[: layout.own_size]
+        )
+        free += [edge, slab, own]
+        effects: Any = pt.zeros(plan.effects.shape)
+        if dataset.subjects:
+            model.add_coords({"subject": list(dataset.subjects), "field": list(labels[layout.intercepts()])})
+            variance = pm.InverseGamma(
+                "subject_variance", SUBJECT_SHAPE, SUBJECT_SCALE, dims="series", initval=plan.subject_variance
+            )
+            sd = pt.sqrt(variance)[layout.statistic_node, None]
+            effects = pm.Normal(
+                "subject_effect", target.subject_mean, sd, dims=("field", "subject"), initval=plan.effects
+            )
+            free += [variance, effects]
+        x = pt.concatenate([own, _product(variables.colour, slab) * edge[variables.pair]])
+        if target.sign.any():
+            x = pt.where(target.sign != 0, target.sign * pt.abs(x), x)
+        matrix, offset = user_map(encoding, every)
+        user_scale = _product(matrix, x) + offset
+        for name, (dimension, places) in reported.items():
+            pm.Deterministic(name, user_scale[places], dims=dimension)
+
+        terms = NodeTerms(Evaluator(plan.terms, plan.completion))(x, effects)
+        # A pair's correction is shared between the Potentials of its two nodes.
+        halves = (np.tile(target.correction / 2, 2), (np.r_[layout.first, layout.second], np.tile(every, 2)))
+        weighted = pt.where(target.weight > 0, target.weight * terms, 0.0) + _product(
+            sparse.csr_array(halves, shape=(layout.nodes, layout.pairs)), edge
+        )
+        # NetCDF, and so PyMC, allows no slash in a name.
+        potentials = [
+            pm.Potential(f"term[{name.replace('%', '%25').replace('/', '%2F')}]", weighted[node])
+            for node, name in enumerate(dataset.names)
+        ]
+    edge.tag.cestgm = _Handle(Parts(problem, variables, free, potentials, probability if inclusion else None))
+    return model
+
+
+class _Handle:
+    """Leaves the parts behind when PyTensor or PyMC pickles a graph."""
+
+    def __init__(self, parts: Parts | None = None) -> None:
+        self.parts = parts
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Handle, ()
+
+
+def parts_of(model: pm.Model) -> Parts | None:
+    handle = getattr(model["edge"].tag, "cestgm", None) if "edge" in model.named_vars else None
+    return handle.parts if handle else None
