@@ -106,6 +106,7 @@ def _near_target(pilot: Pilot, edges: EdgePrior, weight: Floats, near: Ints, nea
     return Target(
         weight=weight,
         own_precision=pilot.own_precision,
+        memory_prior=pilot.memory_prior,
         sign=pilot.encoding.sign,
         df=float(pilot.prior.df),
         matrix_start=pointers(squared),
@@ -131,7 +132,8 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     pilot.fit(candidates.notable, FINE)
     around = Linearised(point, near, scores=True)
     mend(around)
-    weight = node_weights(around, rows) if weight is None else weight
+    weight = node_weights(unfitted, around, rows) if unfitted else weight
+    assert weight is not None
     penalty = pilot.penalty(near)
     target = _near_target(pilot, edges, weight, near, penalty.slab)
     guide = make_guide(pilot, around, penalty, weight)

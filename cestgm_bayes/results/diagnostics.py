@@ -26,7 +26,7 @@ class Diagnostics:
     )  # probability, mcse, each chain's least and most, the indicator's r_hat and ess, correction
     parameters: (
         pd.DataFrame
-    )  # r_hat and ess of the own parameters, the sure edges' coefficients and the edge count
+    )  # r_hat and ess of the own parameters and of the sure edges' coefficients
     nodes: pd.DataFrame  # family, kind of term, weight
 
     @property
@@ -82,18 +82,15 @@ def _parameters(draws: Draws) -> pd.DataFrame:
     sure = np.flatnonzero(draws.times_on >= SURE * draws.count)
     parts = [r_hat_and_ess(draws.own[:, :cores], draws.chains)]
     parts += [r_hat_and_ess(draws.blocks(pairs), draws.chains) for pairs in draws.in_chunks(sure)]
-    parts.append(r_hat_and_ess(draws.posterior.edge_count.reshape(-1, 1), draws.chains))
     labels = parameter_labels(draws.dataset, layout, sure)
-    index = pd.Index([*labels[:cores], *labels[layout.own_size :], "edge count"], name="parameter")
+    index = pd.Index([*labels[:cores], *labels[layout.own_size :]], name="parameter")
     return pd.DataFrame(np.hstack(parts).T, index=index, columns=["r_hat", "ess"])
 
 
 def diagnose(draws: Draws) -> Diagnostics:
     edges, parameters, posterior = _edges(draws), _parameters(draws), draws.posterior
-    # A constant edge count is no fault; a constant parameter never moved.
-    moving = parameters.iloc[:-1] if parameters.iloc[-1].isna().all() else parameters
-    unsettled = moving[~(moving["r_hat"] <= MOST_R_HAT)].sort_values("r_hat", ascending=False)
-    thin = moving[moving["ess"] < FEWEST_EFFECTIVE].sort_values("ess")
+    unsettled = parameters[~(parameters["r_hat"] <= MOST_R_HAT)].sort_values("r_hat", ascending=False)
+    thin = parameters[parameters["ess"] < FEWEST_EFFECTIVE].sort_values("ess")
     torn = edges[(edges["mcse"] > MOST_MCSE) | (edges["chain_max"] - edges["chain_min"] > MOST_SPREAD)]
     findings = [
         (unsettled, f"R-hat is above {MOST_R_HAT}, or undefined, for"),

@@ -38,7 +38,7 @@ def _believed(ratio: Floats, chance: float, error: float) -> Floats:
     return 1 + np.clip(((ratio - chance) / error - low) / (high - low), 0.0, 1.0) * (ratio - 1)
 
 
-def node_weights(fitted: Linearised, rows: float) -> Floats:
+def node_weights(unfitted: Local, fitted: Linearised, rows: float) -> Floats:
     """Half, over the node's median ratio among its near blocks."""
     layout, local = fitted.layout, fitted.local
     sizes = layout.block_size[local.pairs]
@@ -50,7 +50,8 @@ def node_weights(fitted: Linearised, rows: float) -> Floats:
         for chosen, entries in by_size(sizes):
             size = entries.shape[1]
             whitener = inverse_root(local.information[places[entries]])
-            short = np.einsum("pij,pij->p", whitener @ whitener, local.squares[places[entries]])
+            plain = inverse_root(unfitted.information[places[entries]])
+            short = np.einsum("pij,pij->p", plain @ plain, unfitted.squares[places[entries]])
             long = ((whitener @ sums[fitted.slots[chosen, side, None] + np.arange(size)]) ** 2).sum(
                 axis=(1, 2)
             )

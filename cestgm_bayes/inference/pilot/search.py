@@ -26,6 +26,7 @@ NEAR_BUDGET, FEWEST_NEAR, MOST_NEAR = 420, 4, 40  # pairs over all nodes, and a 
 NEAR_COEFFICIENTS = 600  # at most, for a node
 ALIKE = 0.6  # the correlation from which one series can stand in for another
 IMPUTATIONS = 10
+MEMORY_POWER = 1.25
 
 
 def _ranks(layout: Layout, score: Floats, most: Ints) -> tuple[Bools, Bools]:
@@ -91,6 +92,20 @@ class Pilot:
     @property
     def spectra(self) -> Spectra:
         return coherence_spectra(self.encoding, self.residual)
+
+    @property
+    def memory_prior(self) -> Floats:
+        """Jeffreys' prior near a unit root, and flat far from one.
+
+        Under a flat prior long memory is so unlikely that any other slow series is welcome to explain it.
+        """
+        terms, layout = self.point.terms, self.layout
+        prior = np.zeros((layout.nodes, 3))
+        slowest = (np.pi / np.diff(terms.segments).max()) ** 2
+        for node in np.flatnonzero((terms.kind == NORMAL) & (terms.order > 0)):
+            precision = self.point.x[layout.group(node)] @ precision_row(layout, node)
+            prior[node] = MEMORY_POWER, precision * slowest, precision
+        return prior
 
     def penalty(self, pairs: Ints) -> Penalty:
         slab = slab_of(self.encoding, self.spectra, self.scales, self.prior.df, pairs)

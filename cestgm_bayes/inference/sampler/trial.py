@@ -5,7 +5,7 @@ import numpy as np
 from cestgm_bayes.compiled.jit import inner
 from cestgm_bayes.inference.sampler.records import CLEAR, DRAW, Chain
 from cestgm_bayes.inference.sampler.system import nodes_of, size_of
-from cestgm_bayes.inference.target import slab_distance, slab_log_density
+from cestgm_bayes.inference.target import memory_log_prior, slab_distance, slab_log_density
 from cestgm_bayes.inference.terms.node import evaluate, margin, statistics_of
 from cestgm_bayes.inference.terms.records import NO_ROWS
 
@@ -34,6 +34,8 @@ def _log_prior(chain: Chain, count: int) -> float:
     for place in range(count):
         group = chain.groups[place]
         start, size, pair = layout.group_start[group], size_of(layout, group), group - 2 * layout.nodes
+        if group < layout.nodes and target.memory_prior[group, 0]:
+            value += memory_log_prior(target, group, point.x[start + 1])[0]
         if pair < 0:
             for position in range(start, start + size):
                 value -= target.own_precision[position] * point.x[position] ** 2 / 2
