@@ -63,7 +63,7 @@ class Family:
 
     @property
     def direction(self) -> int:
-        """1 or -1 if the family has one statistic and it rises or falls with x, so that an edge has a sign."""
+        """1 or -1 if the family's only statistic rises or falls with x, so that an edge has a sign."""
         return int(len(self.statistic_names) == 1)
 
     def contains(self, x: Floats) -> Bools:

@@ -1,4 +1,4 @@
-"""Each statistic's fitted mean given covariates and subject. Series interact through their deviations from it.
+"""Each statistic's fitted mean given covariates and subject. Series interact through deviations from it.
 
 With leads and lags of the covariates in the model this only changes coordinates, and it makes the
 blocks nearly independent of the intercepts. It also keeps differences between subjects out of the graph.

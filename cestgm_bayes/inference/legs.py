@@ -1,4 +1,4 @@
-"""A chain runs in legs. Each is a pure function of the last one's result, so it can run anywhere, or again."""
+"""A chain runs in legs. Each is a pure function of the last one's result, so it can run anywhere."""
 
 import copy
 import json

@@ -1,4 +1,4 @@
-"""Draws and edge estimates, on the internal scale as chains return them and on the user's as a fit keeps them."""
+"""Draws and edge estimates: on the internal scale from the chains, and on the user's for a fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -99,7 +99,7 @@ def block_matrix(layout: Layout, edge_count: Ints, edge_pairs: Ints, blocks: Flo
 
 
 def _to_user(encoding: Encoding, trace: Trace, pairs: Ints) -> tuple[Floats, Floats, Floats]:
-    """The own parameters and the blocks on the user's scale, and the sum over draws of the internal blocks."""
+    """Own parameters and blocks on the user's scale, and the sum over draws of the internal blocks."""
     layout = encoding.layout
     matrix, offset = user_map(encoding, pairs)
     first = np.zeros(layout.pairs, dtype=np.int64)

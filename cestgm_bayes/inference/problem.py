@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import cestgm_bayes
+from cestgm_bayes.arguments import require_executor, whole_number
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.budget import require_model_fits, require_run_fits
@@ -25,17 +26,11 @@ from cestgm_bayes.inference.run import run_chains
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 
-def require_whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
-    return int(value)
-
-
 def seed_from(random_seed: Seed) -> int:
     """A number that repeats the run, also when none was given."""
     if random_seed is None or isinstance(random_seed, np.random.Generator | np.random.SeedSequence):
         return int(np.random.default_rng(random_seed).integers(2**32))
-    return require_whole("random_seed", random_seed, 0)
+    return whole_number(random_seed, "random_seed", 0)
 
 
 @dataclass(frozen=True)
@@ -92,13 +87,12 @@ class Problem:
     ) -> tuple[Posterior, dict[str, Any]]:
         """The posterior, and its settings."""
         draws, tune, chains = (
-            require_whole("draws", draws, 1),
-            require_whole("tune", tune, 0),
-            require_whole("chains", chains, 1),
+            whole_number(draws, "draws"),
+            whole_number(tune, "tune", 0),
+            whole_number(chains, "chains"),
         )
-        cores, seed = None if cores is None else require_whole("cores", cores, 1), seed_from(random_seed)
-        if executor is not None and not hasattr(executor, "submit"):
-            raise InputError("executor needs a submit method, like concurrent.futures.ProcessPoolExecutor().")
+        cores, seed = None if cores is None else whole_number(cores, "cores"), seed_from(random_seed)
+        require_executor(executor)
         require_run_fits(self.dataset, draws, chains)
         began, plan = time.perf_counter(), self.plan
         course = Course.of(

@@ -93,7 +93,7 @@ def user_map(encoding: Encoding, pairs: Ints) -> tuple[sparse.csr_array, Floats]
 
 
 def user_effects(encoding: Encoding, effects: Floats, own: Floats) -> Floats:
-    """Subject effects (..., statistic, subject) on the user's scale, given the own parameters (..., position)."""
+    """Effects (..., statistic, subject) on the user's scale, given own parameters (..., position)."""
     layout, result = encoding.layout, np.empty_like(effects)
     for node, coding in enumerate(encoding.codings if effects.size else ()):
         part = effects[..., layout.statistics_of(node), :]

@@ -24,9 +24,7 @@ class Diagnostics:
     edges: (
         pd.DataFrame
     )  # probability, mcse, each chain's least and most, the indicator's r_hat and ess, correction
-    parameters: (
-        pd.DataFrame
-    )  # r_hat and ess of the own parameters and of the sure edges' coefficients
+    parameters: pd.DataFrame  # r_hat and ess of the own parameters and of the sure edges' coefficients
     nodes: pd.DataFrame  # family, kind of term, weight
 
     @property

@@ -22,8 +22,7 @@ from cestgm_bayes.inference.pilot.guide import mend
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.sandwich import Sandwich
 from cestgm_bayes.inference.pilot.search import FINE, ROUGH
-from cestgm_bayes.inference.pilot.slab import slab_of
-from cestgm_bayes.inference.prior import SpikeAndSlab
+from cestgm_bayes.inference.prior import USUAL_SCALE, SpikeAndSlab
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.studies.differences import log_bayes_factors, weigh
 from cestgm_bayes.studies.parallel import run_all
@@ -132,7 +131,7 @@ def _blocks(encoding: Encoding, prior: SpikeAndSlab, likely: Bools) -> Blocks:
     )
     held = sandwich.prior[layout.own_size :, layout.own_size :][entry_places(sizes)]
     mode, factors = pilot.point.x[layout.block_positions(pairs)], _imputation_factors(encoding, pairs)
-    weight = node_weights(around, around.local.squares, encoding.terms.scored_count)
+    weight = node_weights(around.local, around, encoding.terms.scored_count)
     least = 2 * FULL_WEIGHT / (weight[layout.first[pairs]] + weight[layout.second[pairs]])
     estimate, variance = np.empty_like(mode), np.empty_like(stated)
     for chosen, entries in by_size(sizes):
@@ -144,7 +143,7 @@ def _blocks(encoding: Encoding, prior: SpikeAndSlab, likely: Bools) -> Blocks:
         scores = root @ precision @ sums[coefficients]
         ratio = eigen_map(scores @ scores.mT, partial(np.maximum, least[chosen, None]))
         variance[entries] = factors[chosen, None, None] * root @ ratio @ root
-    return Blocks(estimate, variance, slab_of(encoding, pilot.residual, prior, pairs).precision)
+    return Blocks(estimate, variance, penalty.slab)
 
 
 def compare_groups(problem: Problem, source: Source, by: Any, executor: Any) -> pd.DataFrame:
@@ -168,7 +167,9 @@ def compare_groups(problem: Problem, source: Source, by: Any, executor: Any) -> 
             )
             squares = np.einsum("gpi,pij,gpj->gp", estimates, precision, estimates)
             noise = np.einsum("pij,gpij->gp", precision, variances)
-            strength[:, pairs[chosen]] = prior.scale * np.sqrt(np.maximum(squares - noise, 0.0))
+            strength[:, pairs[chosen]] = (prior.scale or USUAL_SCALE) * np.sqrt(
+                np.maximum(squares - noise, 0.0)
+            )
     found = weigh(evidence, prior.resolve(problem.dataset.names, layout, encoding.possible))
     table = pair_names(problem.dataset).assign(
         probability=found.probability,

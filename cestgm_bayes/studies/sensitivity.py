@@ -32,7 +32,8 @@ def sensitivity(
     sampling = Sampling.of(**options)
     prior, dataset = problem.prior, problem.dataset
     variants: list[tuple[str, float, Problem]] = [("model", np.nan, problem)]
-    for scale in _given("scales", scales, [prior.scale / 2, prior.scale * 2]):
+    own_scale = prior.scale or problem.plan.slab_scale
+    for scale in _given("scales", scales, [own_scale / 2, own_scale * 2]):
         variants.append(("scale", scale, replace(problem, prior=replace(prior, scale=scale))))
     for inclusion in _given("inclusions", inclusions, [0.5 / len(dataset.names), 0.5]):
         if not isinstance(inclusion, float) or not 0 < inclusion < 1:

@@ -14,10 +14,11 @@ from cestgm_bayes.data.limits import require_at_most
 from cestgm_bayes.inference.bridge.ops import Evaluator, NodeTerms
 from cestgm_bayes.inference.bridge.variables import Variables
 from cestgm_bayes.inference.labels import pair_labels, parameter_labels, reported_variables
+from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.pilot.slab import slab_peak
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.inference.scales import user_map
-from cestgm_bayes.inference.target import SUBJECT_SCALE, SUBJECT_SHAPE
+from cestgm_bayes.inference.target import SUBJECT_SCALE, SUBJECT_SHAPE, Target
 
 MAX_COEFFICIENTS = 500_000
 
@@ -77,6 +78,15 @@ def _edge_probability(problem: Problem, inclusion: Callable[[], Any] | None) -> 
     return pt.where(target.learned, shared, expit(target.log_odds)), [shared]
 
 
+def _memory_log_prior(target: Target, layout: Layout, own: Any) -> Any:
+    """For each node; see `Target.memory_prior`."""
+    nodes = np.flatnonzero(target.memory_prior[:, 1])
+    power, offset, reach = target.memory_prior[nodes].T
+    level = own[layout.group_start[nodes] + 1]
+    factor = power * pt.log1p(reach / (pt.maximum(level, 0.0) + offset))
+    return pt.zeros(layout.nodes)[nodes].set(pt.where(level > -offset, factor, -np.inf))
+
+
 def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Model:
     dataset, encoding = problem.dataset, problem.encoding
     layout = encoding.layout
@@ -120,12 +130,13 @@ def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Mod
         for name, (dimension, places) in reported.items():
             pm.Deterministic(name, user_scale[places], dims=dimension)
 
-        terms = NodeTerms(Evaluator(plan.terms, plan.completion))(x, effects)
+        terms: Any = NodeTerms(Evaluator(plan.terms, plan.completion))(x, effects)
         # A pair's correction is shared between the Potentials of its two nodes.
         halves = (np.tile(target.correction / 2, 2), (np.r_[layout.first, layout.second], np.tile(every, 2)))
         weighted = pt.where(target.weight > 0, target.weight * terms, 0.0) + _product(
             sparse.csr_array(halves, shape=(layout.nodes, layout.pairs)), edge
         )
+        weighted += _memory_log_prior(target, layout, own)
         # NetCDF, and so PyMC, allows no slash in a name.
         potentials = [
             pm.Potential(f"term[{name.replace('%', '%25').replace('/', '%2F')}]", weighted[node])

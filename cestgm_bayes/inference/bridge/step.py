@@ -96,7 +96,7 @@ def make_step(problem: Problem, pymc_model: pm.Model | None) -> SpikeAndSlabStep
         or not {*parts.free, *parts.potentials} <= {*model.free_RVs, *model.potentials}
     ):
         raise InputError(
-            f"The step works only on what this model's to_pymc() returned, not on a copy or another model. {STOCK}"
+            f"The step needs what this model's to_pymc() returned, not a copy or another model. {STOCK}"
         )
     if foreign := _foreign_factors(model, parts):
         raise InputError(f"The step knows only the CEStGM's own factors, and would ignore {foreign}. {STOCK}")

@@ -24,7 +24,7 @@ DECISIVE = 12.0  # a log Bayes factor beyond which a correction stops growing
 
 
 def window_sums(batches: Floats, window: int) -> tuple[Floats, float]:
-    """From (..., direction, batch): values whose outer products sum to the long variance, and its degrees of freedom."""
+    """From (..., direction, batch): values whose outer products sum to the long variance, and its df."""
     count = batches.shape[-1]
     window = max(1, min(window, count // 3))
     centred = batches - batches.mean(axis=-1, keepdims=True)
@@ -87,7 +87,7 @@ class Estimates:
         return self.root @ np.linalg.solve(slab[self.entries], self.root)
 
     def chi_squares(self, slab: Floats, same_time: Floats) -> Floats:
-        """(2, pair) under the more cautious noise, split as the slab's precision is into same-time and lagged."""
+        """(2, pair) under the more cautious noise: the same-time part, and the lagged."""
         total = (self.signal**2).sum(axis=(1, 2))
         cautious = np.min(
             [

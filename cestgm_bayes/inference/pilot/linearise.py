@@ -102,7 +102,7 @@ def _record_scores(point: Point, local: Local, row: int, within: int, step: floa
 
 @lean
 def _differentiate(point: Point, local: Local, first_node: int, end_node: int) -> None:
-    """Fills the lower triangles: an entry between a block and a core comes from the block, where it is more exact."""
+    """Fills the lower triangles, so that an entry with a core comes from the block, which is more exact."""
     layout, rows = point.terms.layout, np.int64(BOTH_ROWS if len(local.scores) else NO_ROWS)
     for node in range(first_node, end_node):
         first, end = local.node_start[node], local.node_start[node + 1]

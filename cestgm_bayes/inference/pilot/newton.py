@@ -62,7 +62,7 @@ def factorise(matrix: sparse.csr_array) -> SuperLU:
 
 
 def climb(point: Point, penalty: Penalty, weight: Floats, tolerance: float) -> None:
-    """Step until no node has more than `tolerance` to gain. Each part of the graph has its own step length."""
+    """Step until no node has more than `tolerance` to gain. Each component has its own step length."""
     layout, pairs = point.terms.layout, np.flatnonzero(point.on)
     links = sparse.coo_array(
         (np.ones(len(pairs)), (layout.first[pairs], layout.second[pairs])), shape=(layout.nodes,) * 2

@@ -1,4 +1,4 @@
-"""A quick fit with the clear edges. All choices are made for all pairs at once, so column order has no say."""
+"""A quick fit with the clear edges. Choices are made for all pairs at once, so column order has no say."""
 
 from dataclasses import dataclass
 

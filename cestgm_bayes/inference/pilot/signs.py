@@ -41,13 +41,14 @@ def refuse_forbidden_signs(sandwich: Sandwich) -> None:
                     culprits[dataset.names[node]] = family.sign_free
     if complaints:
         raise InputError(
-            f"The data clearly show a sign of dependence that the stated families forbid: {'; '.join(complaints[:10])}. "
+            "The data clearly show a sign of dependence that the stated families forbid: "
+            f"{'; '.join(complaints[:10])}. "
             f"No such process exists, so the fit would miss it. Use sign-free families: families={culprits}."
         )
 
 
 def make_feasible(point: Point, sign: np.ndarray) -> None:
-    """Mirror forbidden values to just inside, and raise intercepts until rates and shapes clear their floors."""
+    """Mirror forbidden values to just inside, and raise intercepts until every floor is cleared."""
     point.x[sign * point.x < 0] *= -0.01
     shortfall = violations(point)
     point.x[point.terms.layout.intercepts()] += np.where(shortfall >= 0, 1.05 * shortfall + 0.01, 0.0)

@@ -97,7 +97,7 @@ def with_variances(toeplitz: Floats, left: Spectra, right: Spectra, layout: Layo
 
 
 def screen(residual: Spectra, terms: Terms) -> tuple[Floats, Floats]:
-    """Each pair's chi-square from its residuals' cross-correlations, and how much shared volatility inflates it."""
+    """Each pair's chi-square from its residuals' cross-correlations, and its inflation by volatility."""
     layout, white, count = terms.layout, residual.white, terms.scored_count
     lags, node = layout.lags, layout.statistic_node
     i, j = np.nonzero(node[:, None] < node)

@@ -130,7 +130,7 @@ def _draw_closed(point: Point, rng: np.random.Generator, gaps: Gaps, node: int, 
 
 @kernel
 def impute(point: Point, rng: np.random.Generator, gaps: Gaps, closed: bool | None) -> None:
-    """Redraw every missing cell once; the terms are then out of date. `closed=None` skips compiling those laws."""
+    """Redraw every missing cell; the terms are then out of date. `closed=None` leaves out those laws."""
     terms = point.terms
     for node in range(terms.layout.nodes):
         first, count = statistics_of(terms.layout, node)

@@ -1,7 +1,7 @@
 """Moves that keep the graph and redraw values.
 
 Connected nodes move as one cluster with the blocks between them, which costs one evaluation a node
-and crosses the ridges that strong edges make. Clusters depend on the graph and on chance, never on the values.
+and crosses the ridges that strong edges make. Clusters depend on the graph and on chance, not on values.
 """
 
 import math
@@ -23,7 +23,7 @@ OWN_PERIOD, COVARIATE_PERIOD = 8, 2
 def _refresh(
     chain: Chain, rng: np.random.Generator, count: int, kind: int, members: int, rate: float
 ) -> None:
-    """Redraw the move in hand. Its step size is that of the first `members` of the cluster, and adapts at `rate`."""
+    """Redraw the move in hand, with the step size of the cluster's first `members`, adapted at `rate`."""
     if not set_factor(chain, count):
         return
     log_step = 0.0

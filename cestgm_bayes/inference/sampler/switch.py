@@ -43,7 +43,7 @@ def prior_log_odds(chain: Chain, pair: int, other: int) -> float:
 def add_follower(chain: Chain, count: int, group: int, entering: int, leaving: int) -> int:
     layout = chain.point.terms.layout
     pair = group - 2 * layout.nodes
-    if pair >= 0 and (pair == entering or pair == leaving or not chain.point.on[pair]):
+    if pair >= 0 and (pair in (entering, leaving) or not chain.point.on[pair]):
         return count
     for place in range(count):
         if chain.groups[place] == group:

@@ -219,7 +219,7 @@ def _set_messages(point: Point, node: int, at: Places, forwards: bool) -> None:
 
 @inner
 def _set_marginals(point: Point, node: int, at: Places) -> float:
-    """Put the mean statistics in the residual, tally the expected transitions, and return the log normaliser."""
+    """Put the mean statistics in the residual, tally expected transitions; return the log normaliser."""
     terms, work, states, histories = point.terms, point.scratch, at.states, at.histories
     first, count = statistics_of(terms.layout, node)
     residual_at = (point.side[node] * point.residual.shape[1] + first) * terms.width + terms.layout.lags
