@@ -54,7 +54,8 @@ class Model:
         "auto" takes node weights and pair corrections from a pilot fit. A number, or one for each series,
         fixes the weights and corrects nothing.
     ends
-        "condition" on the rows at the ends of a segment, or "pad" it with unseen rows; "auto" pads short ones.
+        "condition" on the rows at the ends of a segment, or "pad" it with unseen rows.
+        "auto" pads short segments.
     """
 
     def __init__(
@@ -195,7 +196,7 @@ class Model:
         lags: Iterable[int] | None = None,
         **sampling: "Unpack[SamplingOptions]",
     ) -> pd.DataFrame:
-        """A row per pair and fit, when the slab's scale, the inclusion prior or the lags change one at a time.
+        """A row per pair and fit, as the slab's scale, the inclusion prior and the lags change in turn.
 
         Each fit takes `draws`, `tune`, `chains` and `random_seed`; `executor` runs the fits.
         """
@@ -208,7 +209,8 @@ class Model:
     ) -> "NullRun":
         """Fit after shifting each series by its own offset, and count the edges, all of which are false.
 
-        Offsets are whole `periods`; by default those that the covariates name. Sampling is as in `sensitivity`.
+        Offsets are whole `periods`; by default those that the covariates name.
+        Sampling is as in `sensitivity`.
         """
         from cestgm_bayes.studies.null_run import null_run
 
@@ -246,9 +248,11 @@ class Model:
             else f" (chosen from 0 to {self.lag_comparison['lags'].max()} by cross-validation)"
         )
         return [
-            f"CEStGM of {count['series']} series, lags={self.lags}{how}; subjects: {count['subjects']}, segments: {count['segments']}",
+            f"CEStGM of {count['series']} series, lags={self.lags}{how}; "
+            f"subjects: {count['subjects']}, segments: {count['segments']}",
             *(
-                f"{kind.capitalize()}: {count[f'{kind}_used']:,} used, {count[f'{kind}_imputed']:,} imputed, {count[f'{kind}_unusable']:,} unusable"
+                f"{kind.capitalize()}: {count[f'{kind}_used']:,} used, "
+                f"{count[f'{kind}_imputed']:,} imputed, {count[f'{kind}_unusable']:,} unusable"
                 for kind in ("rows", "cells")
             ),
             f"Prior: {self.prior}",
@@ -261,7 +265,8 @@ class Model:
 
     def _repr_html_(self) -> str:
         lines = "<br>".join(escape(line) for line in self._headline())
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{self.summary().to_html(max_rows=100)}</div>'
+        table = self.summary().to_html(max_rows=100)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
 
 
 def _checked(fit: Fit) -> Fit:

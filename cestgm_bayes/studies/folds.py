@@ -44,7 +44,8 @@ class Folds:
         fold = np.unique(((place * count).astype(np.int64) + subject) % count, return_inverse=True)[1]
         if len(rows) < count * (2 * widest.lags + 2) or fold.max() == 0:
             raise InputError(
-                f"{len(rows):,} rows are too few for {count} folds at lags={widest.lags}. Use fewer folds or lags."
+                f"{len(rows):,} rows are too few for {count} folds at lags={widest.lags}. "
+                "Use fewer folds or lags."
             )
         batch = (np.arange(len(rows)) / np.sqrt(len(rows))).astype(np.int64)
         return cls(table_rows(widest)[rows], fold, batch)

@@ -66,20 +66,21 @@ def _split(problem: Problem, labels: pd.Series) -> dict[Any, Encoding]:
     codes, names = pd.factorize(labels.iloc[rows[nearest(rows >= 0, dataset.row_segment)]], sort=True)
     if len(names) != 2:
         raise InputError(
-            f"by= must give two groups, not {len(names)} ({listed(names)}). Rows with a missing label are left out."
+            f"by= must give two groups, not {len(names)} ({listed(names)}). "
+            "Rows with a missing label are left out."
         )
     groups = {}
     for code, name in enumerate(names.tolist()):
         if not len(chosen := usable_rows(dataset, codes == code)):
             raise InputError(
-                f"The group {name!r} has no {2 * dataset.lags + 1} consecutive rows, and no lag crosses from one "
-                "group to the other. Use longer periods, or fewer lags."
+                f"The group {name!r} has no {2 * dataset.lags + 1} consecutive rows, and no lag crosses "
+                "from one group to the other. Use longer periods, or fewer lags."
             )
         groups[name] = restrict(problem.encoding, chosen)
         if not (enough := informative_series(groups[name].dataset)).all():
             raise InputError(
-                f"In the group {name!r}, {listed(np.array(dataset.names)[~enough])} is constant or has fewer than "
-                f"{fewest_rows(dataset.lags)} values. Leave it out of series=, or choose other groups."
+                f"In the group {name!r}, {listed(np.array(dataset.names)[~enough])} is constant or has "
+                f"fewer than {fewest_rows(dataset.lags)} values. Leave it out of series=, or regroup."
             )
     return groups
 

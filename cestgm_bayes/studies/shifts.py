@@ -54,7 +54,7 @@ class _Wheel:
         return turns, np.minimum(self.units(turns), length // self.grain * self.grain)
 
     def best_offsets(self, real: Bools, series: int) -> tuple[float, int]:
-        """The merit and number of distinct offsets. More of them separate more pairs, but fit fewer stretches."""
+        """The merit and number of distinct offsets. More separate more pairs, but fit fewer stretches."""
         turns, filled = self.extent(real)
         rows = np.bincount(self.stretch[real & (self.unit < filled[self.stretch])], minlength=len(turns))
         options = []
