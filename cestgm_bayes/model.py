@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from html import escape
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -75,7 +76,7 @@ class Model:
         weights: Weights = "auto",
         ends: str = "auto",
     ) -> None:
-        self.frame = frame
+        self.frame = copy(frame)  # studies read it again, after the caller may have changed theirs
         self.data_options: dict[str, Any] = {
             "series": series,
             "families": families,

@@ -10,10 +10,11 @@ import pandas as pd
 from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.problem import Problem
+from cestgm_bayes.results.edges import DECISIVE
 from cestgm_bayes.studies.runs import Sampling, SamplingOptions, stacked
 from cestgm_bayes.studies.shifts import shift_series
 
-TOLERATED = 0.02
+TOLERATED = 0.02  # the share of decisive Bayes factors that passes without advice
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,12 +37,17 @@ class NullRun:
     def share(self) -> float:
         return self.false_edges / self.pairs
 
+    @property
+    def decisive(self) -> int:
+        """The counted pairs with a Bayes factor above 10. Unlike a probability, that ignores the prior."""
+        return int((self.edges["counted"] & (self.edges["bayes_factor"] > DECISIVE)).sum())
+
     def __repr__(self) -> str:
         text = (
             f"After {self.shifts}, {self.false_edges:,} of {self.pairs:,} separated pairs "
-            f"({self.share:.1%}) have probability above 0.5."
+            f"({self.share:.1%}) have probability above 0.5, and {self.decisive:,} a Bayes factor above 10."
         )
-        if self.share > TOLERATED and self.false_edges > 1:
+        if self.decisive > max(1, TOLERATED * self.pairs):
             text += " A shared season or trend may pass for edges: add it to the covariates."
         return text
 
@@ -49,7 +55,7 @@ class NullRun:
 def null_run(
     problem: Problem, runs: int, periods: Sequence[float] | None, **options: Unpack[SamplingOptions]
 ) -> NullRun:
-    sampling = Sampling.of(**options)
+    sampling = Sampling.of(options)
     seeds = np.random.SeedSequence(sampling.seed).spawn(whole_number(runs, "runs", 1))
     shifted = [shift_series(problem.dataset, seed, periods) for seed in seeds]
     encoding = problem.encoding

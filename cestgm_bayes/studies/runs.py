@@ -7,14 +7,17 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from cestgm_bayes.arguments import Seed, generator, whole_number
+from cestgm_bayes.arguments import Seed, generator, require_executor, whole_number
 from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.data.messages import listed
+from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.encoding import layout_of
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.results.draws import Draws
 from cestgm_bayes.results.edges import edge_table
 from cestgm_bayes.studies.parallel import load_kernels, run_all
 
+DRAWS, TUNE, CHAINS = 500, 250, 2
 COLUMNS = ["source", "target", "probability", "mcse", "bayes_factor", "strength", "sign"]
 
 
@@ -37,20 +40,17 @@ class Sampling:
     executor: Any
 
     @classmethod
-    def of(
-        cls,
-        draws: int = 500,
-        tune: int = 250,
-        chains: int = 2,
-        random_seed: Seed = None,
-        executor: Any = None,
-    ) -> "Sampling":
+    def of(cls, options: SamplingOptions) -> "Sampling":
+        known = SamplingOptions.__annotations__
+        if unknown := [name for name in options if name not in known]:
+            raise InputError(f"A study does not take {listed(unknown)}. Its fits take {listed(known)}.")
+        require_executor(options.get("executor"))
         return cls(
-            whole_number(draws, "draws", 1),
-            whole_number(tune, "tune", 0),
-            whole_number(chains, "chains", 1),
-            int(generator(random_seed).integers(2**32)),
-            executor,
+            whole_number(options.get("draws", DRAWS), "draws", 1),
+            whole_number(options.get("tune", TUNE), "tune", 0),
+            whole_number(options.get("chains", CHAINS), "chains", 1),
+            int(generator(options.get("random_seed")).integers(2**32)),
+            options.get("executor"),
         )
 
     def edge_tables(self, problems: Sequence[Problem]) -> list[pd.DataFrame]:

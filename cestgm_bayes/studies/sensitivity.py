@@ -21,6 +21,12 @@ def _given(name: str, values: Iterable[Any] | None, default: list[Any]) -> list[
     return list(values)
 
 
+def _scales_around(problem: Problem) -> list[float]:
+    """A stated scale serves all lags, so these lie on either side of both learned ones."""
+    own = [problem.prior.scale] if problem.prior.scale else problem.plan.slab_scales.tolist()
+    return [min(own) / 2, max(own) * 2]
+
+
 def sensitivity(
     problem: Problem,
     source: Source,
@@ -29,11 +35,10 @@ def sensitivity(
     lags: Iterable[int] | None,
     **options: Unpack[SamplingOptions],
 ) -> pd.DataFrame:
-    sampling = Sampling.of(**options)
+    sampling = Sampling.of(options)
     prior, dataset = problem.prior, problem.dataset
     variants: list[tuple[str, float, Problem]] = [("model", np.nan, problem)]
-    own_scale = prior.scale or problem.plan.slab_scale
-    for scale in _given("scales", scales, [own_scale / 2, own_scale * 2]):
+    for scale in _scales_around(problem) if scales is None else _given("scales", scales, [0.05, 0.3]):
         variants.append(("scale", scale, replace(problem, prior=replace(prior, scale=scale))))
     for inclusion in _given("inclusions", inclusions, [0.5 / len(dataset.names), 0.5]):
         if not isinstance(inclusion, float) or not 0 < inclusion < 1:

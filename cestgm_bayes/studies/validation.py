@@ -1,6 +1,6 @@
 """Blocked cross-validation of candidates that describe the same table."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,8 +28,6 @@ from cestgm_bayes.studies.quick import search
 
 CHEAP_TRANSITIONS = 100  # states ** (lags + 1)
 
-type Estimator = Callable[[Encoding, SpikeAndSlab], Parameters]
-
 
 def pilot_estimate(encoding: Encoding, prior: SpikeAndSlab) -> Parameters:
     """On the internal scale."""
@@ -46,7 +44,6 @@ class Scoring:
 
     compared: Collection[int] = ()  # their normal scores, being fitted, must not see the held-out rows
     rounded: Collection[int] = ()
-    estimate: Estimator = pilot_estimate
 
 
 def _with_training_scores(problem: Problem, training: Ints, compared: Collection[int]) -> Problem:
@@ -78,7 +75,7 @@ def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scori
             "Use more folds or fewer lags, or leave it out of series=."
         )
     encoding = _series_wise_below(states, _with_training_scores(problem, training, scoring.compared).encoding)
-    fitted = scoring.estimate(restrict(encoding, training), problem.prior)
+    fitted = pilot_estimate(restrict(encoding, training), problem.prior)
     effects = np.zeros((len(fitted.effects), len(dataset.subjects)))
     effects[:, kept_subjects(dataset, training)] = fitted.effects
     return log_scores(encoding, replace(fitted, effects=effects), held_out, scoring.rounded).sum(axis=0)

@@ -72,7 +72,7 @@ def _timeline(dataset: Dataset) -> tuple[np.ndarray, pd.Series]:
 def windows(
     problem: Problem, length: int, step: int | None, **options: Unpack[SamplingOptions]
 ) -> pd.DataFrame:
-    sampling = Sampling.of(**options)
+    sampling = Sampling.of(options)
     dataset = problem.dataset
     length = whole_number(length, "length", 1)
     step = max(1, length // 2) if step is None else whole_number(step, "step", 1)

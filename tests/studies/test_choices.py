@@ -61,7 +61,7 @@ def test_fitted_scores_get_no_credit_for_held_out_rows(linked):
 
 def test_a_rounded_gaussian_scores_like_a_probability():
     x = np.random.default_rng(0).choice([0, 1, 2], (400, 2), p=[0.9, 0.05, 0.05])
-    table = cg.Model(x, families="ordinal", lags=0).compare_families({0: "gaussian"})
+    table = cg.Model(x, families="ordinal", lags=0).compare_families({"x0": "gaussian"})
     frequency = np.array([np.bincount(column) for column in x.T])
     best = (frequency * np.log(frequency / 400)).sum()
     assert best - 15 < table["score"][0] < best and table["score"][1] < best
@@ -81,12 +81,32 @@ def test_a_messy_panel(panel):
 
 
 def test_sensitivity_to_the_inclusion_prior_follows_bayes_rule(linked):
-    model = cg.Model(linked(300, 0, strength=0.15)[["a", "b"]], prior=cg.SpikeAndSlab(inclusion=0.5))
+    model = cg.Model(linked(300, 0, strength=0.15)[["a", "b"]], prior=cg.SpikeAndSlab(0.15, inclusion=0.5))
     table = model.sensitivity([], [0.05], [], draws=1500, chains=1, random_seed=0)
     even, sparse = table["probability"]
     errors = table["mcse"] / table["probability"] / (1 - table["probability"])
     gap = np.log(even / (1 - even)) - np.log(sparse / (1 - sparse))
     assert gap == pytest.approx(np.log(19), abs=4 * np.hypot(*errors))
+
+
+@pytest.mark.parametrize("scale", [None, 0.1])
+def test_the_default_scales_surround_the_models(linked, quick, scale):
+    model = cg.Model(linked(400, 0, lag=0), prior=cg.SpikeAndSlab(scale, inclusion=0.5))
+    table = model.sensitivity(inclusions=[], lags=[], **quick)
+    narrow, wide = table["value"].dropna().unique()
+    own = model.problem.plan.slab_scales
+    assert (narrow, wide) == pytest.approx((own.min() / 2, own.max() * 2))
+    # A wider slab asks more of the data, so the pairs without an edge lose evidence.
+    null = table.query("target != 'b'").groupby("value", dropna=False)["bayes_factor"].median()
+    assert null[narrow] > null[np.nan] > null[wide]
+
+
+def test_a_study_reads_the_table_as_the_model_did(linked):
+    frame = linked(200, 0)
+    model = cg.Model(frame)
+    before = model.compare_lags([0, 1], folds=2)
+    frame.loc[:50, "a"] *= 3
+    pd.testing.assert_frame_equal(model.compare_lags([0, 1], folds=2), before)
 
 
 def test_an_edge_at_a_longer_lag_is_unstable(linked, quick):
@@ -109,6 +129,9 @@ def test_an_edge_at_a_longer_lag_is_unstable(linked, quick):
         (lambda m: m.compare_families({"a": "count"}), "'a'"),
         (lambda m: m.sensitivity(scales=0.1), "list of values"),
         (lambda m: m.sensitivity(inclusions=[1.5]), "between 0 and 1"),
+        (lambda m: m.sensitivity(scales=[-1.0]), "positive number"),
+        (lambda m: m.sensitivity(lags=[1.5]), "whole number"),
+        (lambda m: m.sensitivity(progressbar=False), "random_seed"),
         (lambda m: m.windows(500), "longer than"),
         (lambda m: m.windows(4), "larger length"),
         (lambda m: m.null_run(periods=7), "lists cycles"),

@@ -25,6 +25,7 @@ def executor(request):
 
 
 def test_results_do_not_depend_on_the_executor(linked, quick, executor):
+    """Up to rounding: another process may link the compiled sums differently."""
     frame = linked(160, 0)
     model = cg.Model(frame.mask(np.random.default_rng(0).random(frame.shape) < 0.05), families="gaussian")
     for study in (
@@ -35,4 +36,4 @@ def test_results_do_not_depend_on_the_executor(linked, quick, executor):
         lambda **on: model.windows(80, 80, **quick, **on),
         lambda **on: model.null_run(2, **quick, **on).edges,
     ):
-        pd.testing.assert_frame_equal(study(), study(executor=executor), check_exact=True)
+        pd.testing.assert_frame_equal(study(), study(executor=executor), rtol=1e-8, atol=0)

@@ -60,6 +60,15 @@ def test_a_planted_difference_is_found(linked, strength, remains):
     assert top["edge_a"] > 0.95 and (top["edge_b"] > 0.5) == remains
 
 
+@pytest.mark.parametrize("scale", [None, 0.05, 0.5])
+def test_strength_is_the_coherence_whatever_the_slab(linked, scale):
+    rows, slopes = 3000, np.array([0.2, 0.4])
+    groups = (linked(rows, seed, slope, lag=0, own=0) for seed, slope in enumerate(slopes))
+    top = compare(*groups, prior=cg.SpikeAndSlab(scale)).iloc[0]
+    found = top[["strength_a", "strength_b"]].to_numpy(float)
+    np.testing.assert_allclose(found, slopes / np.hypot(1, slopes), atol=4 / np.sqrt(rows))
+
+
 def test_swapping_the_groups_changes_nothing(linked):
     first, second = linked(200, 0), linked(200, 1, strength=0.2)
     forward, backward = compare(first, second).iloc[0], compare(second, first).iloc[0]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import cestgm_bayes as cg
 from cestgm_bayes.data.build import build_dataset
+from cestgm_bayes.studies.null_run import NullRun
 from cestgm_bayes.studies.shifts import shift_series
 
 
@@ -87,7 +88,13 @@ def test_too_few_rows_are_refused(linked):
 
 def test_real_edges_vanish(panel, quick):
     result = panel.null_run(2, **quick)
-    assert result.pairs > 40 and result.false_edges <= 1
+    assert result.pairs > 40 and result.decisive <= 1
+
+
+def test_weak_evidence_among_few_series_gives_no_advice():
+    edges = pd.DataFrame({"probability": 0.7, "bayes_factor": [2.0, 3.0, 20.0], "counted": True})
+    assert "season" not in repr(NullRun(edges, "shifts"))
+    assert "season" in repr(NullRun(edges.assign(bayes_factor=20.0), "shifts"))
 
 
 def test_a_missed_season_is_exposed(linked, quick):
