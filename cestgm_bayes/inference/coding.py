@@ -16,6 +16,7 @@ COUNT_STATES = 24
 COARSE = 0.7  # a gap between two counts, in innovation sds, that a Gaussian cannot pass for
 FEW_COARSE, SOME_COARSE = 0.03, 0.2  # shares of such rows
 WIDE, LOG_ODDS_SD, LEVEL_SD = 10.0, 3.0, 2.0  # prior sds of own parameters
+FEW_ROWS = 10  # a category seen this often has half the prior variance of a common one
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,23 @@ def _count(family: Family, x: Floats, spread: Floats, noise: float, order: int, 
     return _finite(family, x, spread, order, family.from_statistic(middle), cuts[1:-1], statistics, weights)
 
 
+def _simplex(seen: Ints) -> Floats:
+    """Common levels sit at equal distances, so none is special; rare ones are drawn to the average level."""
+    corners, smoothed = helmert(len(seen)) / np.sqrt(2), seen + 0.5
+    corners -= corners @ smoothed[:, None] / smoothed.sum()
+    corners *= np.sqrt(smoothed / (smoothed + FEW_ROWS))
+    return corners[:, 1:] - corners[:, :1]
+
+
+def _steps(step: float) -> tuple[float, float, float]:
+    """A factor on the scale that keeps the step at most 1; that step; and the own parameters' prior sd.
+
+    A step of several sds, as in a rare event, would let the priors reach absurd odds ratios.
+    """
+    shrink = 1 / max(step, 1.0)
+    return shrink, step * shrink, LOG_ODDS_SD / max((step * shrink) ** 2, LOG_ODDS_SD / WIDE)
+
+
 def _finite(
     family: Family,
     x: Floats,
@@ -125,21 +143,25 @@ def _finite(
     """`statistics` has the interaction statistics, then the own ones, at each point."""
     count, states = len(family.statistic_names), len(points)
     seen = np.bincount(np.searchsorted(edges, x, side="right"), minlength=states)
+    simplex = isinstance(family, Bernoulli | Categorical)
     if isinstance(family, Categorical):
-        contrasts = helmert(states) / np.sqrt(2)  # the levels sit at equal distances, so none is special
-        scale = contrasts[:, 1:] - contrasts[:, :1]
+        scale = _simplex(seen)
     else:
-        scale = np.eye(1) if isinstance(family, Bernoulli) else np.diag(1 / spread)
+        scale = np.eye(1) if simplex else np.diag(1 / spread)
     scaled = (scale @ statistics[:count]).T
     anchor = int(np.argmin(((scaled - seen @ scaled / seen.sum()) ** 2).sum(axis=1)))
+    distance = np.linalg.norm(scaled - scaled[anchor], axis=1)
+    shrink, step, prior_sd = _steps(1.0 if simplex else distance[distance > 1e-9].min() * family.discrete)
+    scale, scaled = scale * shrink, scaled * shrink
     table = scaled - scaled[anchor]
 
     quadratic = family.law == Law.COUNT or (isinstance(family, Ordinal) and states > 2)
     if quadratic:
         own_table = -(table**2) / 2
         if isinstance(family, Ordinal):
-            rest = null_space(np.column_stack([np.ones(states), table, own_table]).T)
-            own_table = np.column_stack([own_table, rest * LEVEL_SD / WIDE])
+            # Orthogonal over the data, so that rare levels leave the parabola to the common ones.
+            rest = null_space(np.column_stack([np.ones(states), table, own_table]).T * (seen + 0.01))
+            own_table = np.column_stack([own_table, rest * LEVEL_SD / prior_sd])
         own_columns = np.column_stack([-(scaled**2) / 2, own_table[:, 1:]])
     else:
         own_table = own_columns = statistics[count:].T / statistics[count:].std(axis=1)
@@ -150,8 +172,6 @@ def _finite(
     smoothed = seen + (0.5 if regressors.shape[1] >= states else 0.5 / states)
     root = np.sqrt(smoothed)
     theta = np.linalg.lstsq(regressors * root[:, None], root * (np.log(smoothed) - base))[0]
-    simplex = isinstance(family, Bernoulli | Categorical)
-    step = 1.0 if simplex else float(np.abs(table[1, 0] - table[0, 0])) * family.discrete
     return Coding(
         FINITE,
         order,
@@ -160,7 +180,7 @@ def _finite(
         theta[1:],
         own_theta,
         quadratic,
-        LOG_ODDS_SD if simplex else WIDE,
+        prior_sd,
         step,
         points,
         edges,
@@ -188,7 +208,6 @@ def _closed(family: Family, x: Floats, spread: Floats) -> Coding:
     else:
         size = mean * (1 - mean) / variance - 1
         theta = [mean * size - 1, (1 - mean) * size - 1]
-    step = family.discrete / spread[0]
-    return Coding(
-        CLOSED, 0, np.diag(1 / spread), np.zeros(len(spread)), np.array(theta), own_theta, step=step
-    )
+    shrink, step, prior_sd = _steps(family.discrete / spread[0])
+    scale, origin = np.diag(shrink / spread), np.zeros(len(spread))
+    return Coding(CLOSED, 0, scale, origin, np.array(theta), own_theta, prior_sd=prior_sd, step=step)

@@ -77,7 +77,7 @@ def encode(dataset: Dataset, series_wise: bool) -> Encoding:
         )
         codings.append(coding)
         centre[own, :rows] = coding.scale @ (fitted - coding.origin[:, None])
-        filled = dataset.values[node] if seen.all() else _nearest(x, seen)
+        filled = _filled(family, dataset.values[node], seen)
         if node in dataset.trials:
             filled = np.minimum(filled, dataset.trials[node])
         deviation[own, :rows] = coding.internal(family, filled) - centre[own, :rows]
@@ -150,7 +150,13 @@ def _noise(residual: Floats, spread: float, lags: int) -> float:
     return float(spread * np.sqrt(max(1 - correlation**2, 1e-4)))
 
 
-def _nearest(x: Floats, seen: Bools) -> Floats:
+def _filled(family: Family, values: Floats, seen: Bools) -> Floats:
+    """Gaps take the nearest value; but at random where the family forbids such positive dependence."""
+    if seen.all():
+        return values
+    x = values[seen]
+    if isinstance(family, Constrained):
+        return np.where(seen, values, np.random.default_rng(np.flatnonzero(~seen)).choice(x, len(seen)))
     return x[np.round(np.interp(np.arange(len(seen)), np.flatnonzero(seen), np.arange(len(x)))).astype(int)]
 
 

@@ -3,14 +3,32 @@
 import numpy as np
 from scipy.special import chdtri
 
+from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Constrained
 from cestgm_bayes.inference.matrices import inverse_root
 from cestgm_bayes.inference.pilot.sandwich import Sandwich
-from cestgm_bayes.inference.point import violations
+from cestgm_bayes.inference.point import evaluate, violations
 from cestgm_bayes.inference.terms.records import Point
 
 FALSE_REFUSALS = 1e-3  # at most, over all blocks, when the data come from the model
+
+
+def _loss(sandwich: Sandwich, nodes: Ints, positions: Ints, values: Floats) -> float:
+    """The fall in the terms at these values, with the nodes' cores held or following, whichever is less.
+
+    At weight 1/2 it is a chi-square. Near a rate's floor the curvature is far too steep to tell.
+    """
+    point = sandwich.pilot.point
+    moved = np.union1d(sandwich.pilot.layout.positions(nodes), positions)
+    fitted, places, covariance = point.x[moved], np.searchsorted(moved, positions), sandwich.covariance(moved)
+    regression = np.linalg.solve(covariance[np.ix_(places, places)], covariance[places])
+    there = -np.inf
+    for slopes in (np.eye(len(moved))[places], regression):
+        point.x[moved] = fitted + (values - fitted[places]) @ slopes
+        there = max(there, evaluate(point).sum())
+    point.x[moved] = fitted
+    return float(evaluate(point).sum() - there)
 
 
 def refuse_forbidden_signs(sandwich: Sandwich) -> None:
@@ -27,13 +45,16 @@ def refuse_forbidden_signs(sandwich: Sandwich) -> None:
         ((layout.first[pair], layout.second[pair]), layout.block_positions(np.array([pair])), 1.0)
         for pair in sandwich.pairs
     ]
-    complaints, culprits = [], {}
+    complaints, culprits, observed = [], {}, np.isfinite(dataset.values).mean(axis=1)
     for nodes, positions, factor in suspects:
         if not sign[positions].any():
             continue
         whitener = inverse_root(sandwich.covariance(positions))
-        distance = nnls(whitener * sign[positions], whitener @ pilot.point.x[positions])[1]
-        if factor * distance**2 > chdtri(len(positions), FALSE_REFUSALS / (layout.nodes + layout.pairs)):
+        allowed, distance = nnls(whitener * sign[positions], whitener @ pilot.point.x[positions])
+        bar = chdtri(len(positions), FALSE_REFUSALS / (layout.nodes + layout.pairs)) / factor
+        # Imputed cells hold no evidence, and they echo the chance dependence of the observed ones.
+        bar /= (observed[nodes[0]] * observed[nodes[-1]]) ** 2
+        if distance**2 > bar and _loss(sandwich, np.array(nodes), positions, allowed * sign[positions]) > bar:
             names = [repr(dataset.names[node]) for node in nodes]
             complaints.append(" with ".join(names) if len(nodes) == 2 else f"{names[0]} with its own past")
             for node in nodes:

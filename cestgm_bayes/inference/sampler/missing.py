@@ -17,6 +17,7 @@ from cestgm_bayes.inference.terms.node import block_view, own_lags_at, precision
 from cestgm_bayes.inference.terms.records import FINITE, NORMAL, Point
 
 REACH = 1.0  # how far beyond its observed range, in sds, a series may be drawn: a gap cannot blow up
+SHORTEST_RUN = 3  # of Gaussian cells that are also drawn jointly
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,60 @@ def _draw_state(point: Point, rng: np.random.Generator, node: int, t: int) -> No
         point.deviation[first + i, t] = terms.state_statistics[base + state, i] - terms.centre[first + i, t]
 
 
+@inner
+def _draw_run(
+    point: Point, rng: np.random.Generator, gaps: Gaps, node: int, start: int, length: int, work: F2
+) -> None:
+    """Draw neighbouring Gaussian cells jointly, since one at a time they cross a long gap too slowly.
+
+    A row of `work` is a cell's row of the banded Cholesky factor, from the diagonal, and then its change.
+    A run that has no proper conditional, or that leaves the limits, stays as it is.
+    """
+    layout = point.terms.layout
+    lags, first, precision = layout.lags, layout.statistic_start[node], precision_of(point, node)
+    for i in range(length):
+        t, reach, pivot = gaps.row[start + i], min(i, lags), precision
+        change = (
+            _site_field(point, gaps, node, start + i, np.int64(0)) - precision * point.deviation[first, t]
+        )
+        for back in range(reach, 0, -1):
+            lag = t - gaps.row[start + i - back]
+            entry = -point.x[own_lags_at(layout, node) + lag - 1] if lag <= lags else 0.0
+            for far in range(back + 1, reach + 1):
+                entry -= work[i, far] * work[i - back, far - back]
+            work[i, back] = entry / work[i - back, 0]
+            pivot -= work[i, back] ** 2
+            change -= work[i, back] * work[i - back, -1]
+        if not pivot > 0.0:
+            return
+        work[i, 0] = math.sqrt(pivot)
+        work[i, -1] = change / work[i, 0]
+    for i in range(length - 1, -1, -1):
+        change = work[i, -1] + rng.standard_normal()
+        for ahead in range(1, min(length - 1 - i, lags) + 1):
+            change -= work[i + ahead, ahead] * work[i + ahead, -1]
+        work[i, -1] = change / work[i, 0]
+        value = point.deviation[first, gaps.row[start + i]] + work[i, -1]
+        if not gaps.limits[first, 0] <= value <= gaps.limits[first, 1]:
+            return
+    for i in range(length):
+        point.deviation[first, gaps.row[start + i]] += work[i, -1]
+
+
+@inner
+def _draw_runs(point: Point, rng: np.random.Generator, gaps: Gaps, node: int, work: F2) -> None:
+    start, end = gaps.start[node], gaps.start[node + 1]
+    for cell in range(start + 1, end + 1):
+        if (
+            cell == end
+            or gaps.segment[cell] != gaps.segment[cell - 1]
+            or gaps.row[cell] - gaps.row[cell - 1] > point.terms.layout.lags
+        ):
+            if cell - start >= SHORTEST_RUN:
+                _draw_run(point, rng, gaps, node, start, cell - start, work)
+            start = cell
+
+
 @kernel
 def _draw_closed(point: Point, rng: np.random.Generator, gaps: Gaps, node: int, t: int) -> None:
     terms = point.terms
@@ -132,8 +187,11 @@ def _draw_closed(point: Point, rng: np.random.Generator, gaps: Gaps, node: int, 
 def impute(point: Point, rng: np.random.Generator, gaps: Gaps, closed: bool | None) -> None:
     """Redraw every missing cell; the terms are then out of date. `closed=None` leaves out those laws."""
     terms = point.terms
+    work = np.empty((terms.width, terms.layout.lags + 2))
     for node in range(terms.layout.nodes):
         first, count = statistics_of(terms.layout, node)
+        if terms.kind[node] == NORMAL:
+            _draw_runs(point, rng, gaps, node, work)
         for j in range(terms.state_start[node + 1] - terms.state_start[node]):
             point.scratch[j] = own_weight(point, node, j)
         for cell in range(gaps.start[node], gaps.start[node + 1]):
