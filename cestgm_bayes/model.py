@@ -167,7 +167,7 @@ class Model:
     ) -> pd.DataFrame:
         """A row per lag order: its held-out log score, the difference from the best, and that one's error.
 
-        The smallest order within one standard error of the best is `chosen`.
+        The smallest order within half a standard error of the best is `chosen`.
         """
         from cestgm_bayes.studies.lags import compare_lags
 

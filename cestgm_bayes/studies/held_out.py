@@ -9,6 +9,7 @@ from scipy.ndimage import maximum_filter1d
 
 from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.inference.encoding import Encoding
+from cestgm_bayes.inference.matrices import block_diagonal
 from cestgm_bayes.inference.point import make_point
 from cestgm_bayes.inference.sampler.missing import Gaps, redraw_gaps
 from cestgm_bayes.inference.scales import average_centres, user_effects, user_map
@@ -35,9 +36,8 @@ class _Predictor:
         coupling = sparse.csr_array(
             (value, (i, j * window + lag + layout.lags)), shape=(count, count * window)
         )
-        unscale = sparse.block_diag(
-            [sparse.coo_array(np.linalg.inv(coding.scale)) for coding in encoding.codings]
-        )
+        inverses = [np.linalg.inv(coding.scale).ravel() for coding in encoding.codings]
+        unscale = block_diagonal(np.concatenate(inverses), layout.statistic_count)
         self.coupling = coupling @ sparse.kron(unscale, sparse.eye_array(window), format="csr")
         level = x[layout.intercepts()] + coupling @ np.repeat(average_centres(encoding), window)
         self.baseline = np.repeat(level[:, None], len(rows), axis=1)

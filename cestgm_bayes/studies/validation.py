@@ -27,6 +27,7 @@ from cestgm_bayes.studies.parts import kept_subjects, restrict
 from cestgm_bayes.studies.quick import search
 
 CHEAP_TRANSITIONS = 100  # states ** (lags + 1)
+MARGIN = 0.5  # in standard errors; held-out scores already charge for needless parameters
 
 
 def pilot_estimate(encoding: Encoding, prior: SpikeAndSlab) -> Parameters:
@@ -99,10 +100,10 @@ def cross_validate(problems: Sequence[Problem], folds: int, scoring: Scoring, ex
 
 
 def ranking(scores: Floats) -> pd.DataFrame:
-    """Candidates come in order of preference: the first within one standard error of the best is chosen."""
+    """Candidates come in order of preference: the first within the margin of the best is chosen."""
     gaps = scores - scores[np.argmax(scores.sum(axis=1))]
     difference, error = gaps.sum(axis=1), gaps.std(axis=1, ddof=1) * np.sqrt(gaps.shape[1])
-    chosen = np.arange(len(scores)) == np.argmax(difference >= -error)
+    chosen = np.arange(len(scores)) == np.argmax(difference >= -MARGIN * error)
     return pd.DataFrame(
         {"score": scores.sum(axis=1), "difference": difference, "se": error, "chosen": chosen}
     )
