@@ -1,51 +1,24 @@
-"""How often 90% forecast intervals cover fresh values: `python benchmarks/forecasts.py`.
+"""How often 90% forecast intervals cover fresh values: `python -m benchmarks.forecasts`.
 
-Each trial simulates a few unrelated copies of a process, fits the first rows, and forecasts the rest.
+Each trial fits the first rows of a fresh sample and forecasts the rest. An interval of a discrete series
+holds whole values, and so covers more than it says; "randomised" breaks those ties, and should be 90.
 """
 
 import argparse
-import time
-import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import cestgm_bayes as cg
-from cestgm_bayes.errors import ConvergenceWarning, DataWarning
+from benchmarks import scoring
+from benchmarks.generators import Rng, Sample, autoregressions, cestgm, sample_of, simulated, var_tree
 
-ROWS, STEPS, SERIES, LEVEL = 500, 20, 10, 0.9
-HORIZONS = {"step 1": (1, 1), "2-5": (2, 5), "6-20": (6, 20)}
-
-type Maker = Callable[[np.random.Generator], pd.DataFrame]
-
-
-def from_process(process: cg.Process) -> tuple[Maker, dict]:
-    return lambda rng: process.simulate(ROWS + STEPS, rng), process.families
-
-
-def persistent(
-    values: Callable[[np.ndarray], np.ndarray], family: str, correlation: float = 0.5, series: int = 2
-) -> tuple[Maker, dict]:
-    """A function of correlated AR(1) 0.95 paths of variance 1."""
-    noise = (1 - 0.95**2) * (correlation + (1 - correlation) * np.eye(series))
-    process = cg.Process.from_var(0.95 * np.eye(series), noise)
-    return lambda rng: values(process.simulate(ROWS + STEPS, rng)), dict.fromkeys(process.names, family)
-
-
-MIXED = cg.Process(
-    {"level": "gaussian", "state": "bernoulli", "events": "count", "grade": cg.Ordinal(4)},
-    {"level": (0, 1.25), "state": -1.5, "events": (1, 3), "grade": (-1, -0.3, -0.9)},
-    {
-        ("level", "level", 1): 0.45,
-        ("state", "state", 1): 1.0,
-        ("events", "events", 1): 0.8,
-        ("grade", "grade", 1): 0.4,
-        ("level", "state", 1): 0.4,
-        ("state", "events", 0): 0.6,
-        ("level", "grade", 0): 0.2,
-    },
-)
+PAST, STEPS, SERIES, LEVEL, PATHS = 500, 20, 10, 0.9, 200
+ROWS = PAST + STEPS
+HORIZONS = {"step 1": slice(0, 1), "steps 2-5": slice(1, 5), "steps 6-20": slice(5, 20)}
 CONSTRAINED = cg.Process(
     {"arrivals": "poisson", "wait": "gamma", "share": "beta"},
     {"arrivals": 2.0, "wait": (1, 1.5), "share": (1, 2)},
@@ -55,48 +28,59 @@ CONSTRAINED = cg.Process(
         ("share", "share", 1): [[0, -1.5], [-1.5, 0]],
     },
 )
-SCENARIOS = {
-    "mixed, sign-free": from_process(MIXED),
-    "Poisson, gamma, beta": from_process(CONSTRAINED),
-    "AR(1) 0.95, gaussian": persistent(np.positive, "gaussian"),
-    "AR(1) 0.95, five with correlation 0.8": persistent(np.positive, "gaussian", 0.8, 5),
-    "AR(1) 0.95, continuous": persistent(np.sinh, "continuous"),
-    "AR(1) 0.95, rounded to counts": persistent(lambda path: np.floor(np.exp(1.5 + path)), "count"),
+
+
+def correlated(
+    rng: Rng, slope: float, correlation: float, group: int, scale: Callable = np.positive, **options: str
+) -> Sample:
+    """A function of AR(1) series of variance 1, which are correlated within groups."""
+    same = np.arange(SERIES)[:, None] // group == np.arange(SERIES) // group
+    root = np.linalg.cholesky(correlation * same + (1 - correlation) * np.eye(SERIES))
+    paths = np.sqrt(1 - slope**2) * autoregressions(rng, slope, ROWS, SERIES) @ root.T
+    return sample_of(scale(paths), same, **options)
+
+
+SCENARIOS: dict[str, Callable[[Rng], Sample]] = {
+    "mixed CEStGM": lambda rng: cestgm(
+        rng, SERIES, ROWS, ("gaussian", "bernoulli", "binomial", "count", "ordinal")
+    ),
+    "Poisson, gamma, beta": lambda rng: simulated(CONSTRAINED, ROWS, rng, families=CONSTRAINED.families),
+    "persistent VAR": lambda rng: var_tree(rng, (0.75, 0.92), (0.05, 0.12), SERIES, ROWS),
+    "AR(1) 0.6, pairs with correlation 0.98": lambda rng: correlated(rng, 0.6, 0.98, 2),
+    "AR(1) 0.95, independent": lambda rng: correlated(rng, 0.95, 0.0, 1),
+    "AR(1) 0.95, fives with correlation 0.8": lambda rng: correlated(rng, 0.95, 0.8, 5),
+    "AR(1) 0.95, not normal": lambda rng: correlated(rng, 0.95, 0.5, 2, np.sinh, families="continuous"),
+    "AR(1) 0.95, as counts": lambda rng: correlated(
+        rng, 0.95, 0.5, 2, lambda path: np.floor(np.exp(1.5 + path)), families="count"
+    ),
 }
 
 
-def codes(table: pd.DataFrame) -> np.ndarray:
-    return table.apply(lambda x: x.cat.codes if x.dtype == "category" else x).to_numpy(float)
-
-
-def trial(make: Maker, families: dict, rng: np.random.Generator) -> np.ndarray:
-    """(plain or randomised, step): the share of series inside their interval."""
-    frame = pd.concat([make(rng).add_suffix(str(copy)) for copy in range(SERIES // len(families))], axis=1)
-    model = cg.Model(frame[:ROWS], families={name: families[name[:-1]] for name in frame})
-    fit = model.fit(200, 100, chains=1, random_seed=rng, progressbar=False, cores=1)
-    truth = codes(frame[ROWS:])
-    paths = codes(fit.forecast_paths(STEPS, random_seed=rng)).reshape(-1, *truth.shape)
+def trial(make: Callable[[Rng], Sample], rng: Rng) -> dict[str, float]:
+    """The percentage of values inside their interval."""
+    sample = make(rng)
+    frame = sample.frame.apply(lambda x: x.cat.codes if x.dtype == "category" else x)
+    fit = scoring.fit(replace(sample, frame=frame[:PAST]), draws=100, tune=50)
+    truth = frame[PAST:].to_numpy(float)
+    paths = fit.forecast_paths(STEPS, random_seed=rng, paths=PATHS).to_numpy(float).reshape(-1, *truth.shape)
     tail = (1 - LEVEL) / 2
     lower, upper = np.quantile(paths, [tail, 1 - tail], axis=0, method="inverted_cdf")
     rank = (paths < truth).mean(axis=0) + rng.random(truth.shape) * (paths == truth).mean(axis=0)
-    return np.mean([(lower <= truth) & (truth <= upper), (tail <= rank) & (rank < 1 - tail)], axis=2)
+    inside = (tail <= rank) & (rank < 1 - tail)
+    parts = {"covered": (lower <= truth) & (truth <= upper), "randomised": inside}
+    parts |= {name: inside[steps] for name, steps in HORIZONS.items()}
+    return {name: 100 * part.mean() for name, part in parts.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=30)
-    trials = parser.parse_args().trials
-    for category in (ConvergenceWarning, DataWarning):
-        warnings.simplefilter("ignore", category)
-    print(f"| process | covered | randomised | {' | '.join(HORIZONS)} |\n|{'---|' * (3 + len(HORIZONS))}")
-    for seed, (name, scenario) in enumerate(SCENARIOS.items()):
-        rng = np.random.default_rng(seed)
-        plain, randomised = np.stack([trial(*scenario, rng) for _ in range(trials)], axis=1)
-        parts = [plain, randomised, *(randomised[:, a - 1 : b] for a, b in HORIZONS.values())]
-        shares = [100 * part.mean(axis=1) for part in parts]
-        cells = [f"{share.mean():.1f} ± {share.std(ddof=1) / np.sqrt(trials):.1f}" for share in shares]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    print(f"{time.process_time():.0f} CPU-seconds")
+    parser.add_argument("--trials", type=int, default=12)
+    trials, rows = parser.parse_args().trials, {}
+    for name, make in SCENARIOS.items():
+        found = pd.DataFrame(scoring.each(partial(trial, make), scoring.generators(name, trials)))
+        rows[name] = found.mean().map("{:.1f}".format) + found.sem().map(" ± {:.1f}".format)
+    title = f"Coverage of {LEVEL:.0%} forecast intervals, in %, ± its standard error over {trials} trials"
+    scoring.show(title, pd.DataFrame(rows).T.rename_axis("process"))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -59,7 +59,9 @@ def fit(
     ends: Annotated[
         Literal["auto", "condition", "pad"], _model(help="How to treat the ends of a segment.")
     ] = "auto",
-    slab_scale: Annotated[float, _prior(help="An edge's typical size, as a partial coherence.")] = 0.15,
+    slab_scale: Annotated[
+        float | None, _prior(help="An edge's typical size, as a partial coherence; learned by default.")
+    ] = None,
     slab_df: Annotated[float, _prior(help="Degrees of freedom; inf gives a normal slab.")] = 4.0,
     inclusion: Annotated[
         str | None,
@@ -67,9 +69,12 @@ def fit(
     ] = None,
     present: Annotated[list[str] | None, _prior(metavar="A,B", help="Force a pair in; repeatable.")] = None,
     absent: Annotated[list[str] | None, _prior(metavar="A,B", help="Force a pair out; repeatable.")] = None,
-    draws: Annotated[int, _sampling(min=1, metavar="N", help="Draws kept in each chain.")] = 1000,
-    tune: Annotated[int, _sampling(min=0, metavar="N", help="Sweeps before the first draw.")] = 500,
-    chains: Annotated[int, _sampling(min=1, metavar="N", help="Independent runs.")] = 4,
+    draws: Annotated[
+        int | None,
+        _sampling(min=1, metavar="N", help="Draws in each chain; by default until the diagnostics pass."),
+    ] = None,
+    tune: Annotated[int | None, _sampling(min=0, metavar="N", help="Sweeps before the first draw.")] = None,
+    chains: Annotated[int | None, _sampling(min=1, metavar="N", help="Independent runs.")] = None,
     seed: Annotated[int | None, _sampling(min=0, metavar="N", help="Repeats a run exactly.")] = None,
     cores: Annotated[int | None, _sampling(min=1, metavar="N", help="By default all of them.")] = None,
     checkpoint: Annotated[
@@ -125,7 +130,11 @@ def fit(
             output.require_writable(checkpoint, (), data, "--checkpoint")
         if not quiet:
             say(f"{model}\n")
-        fitted = model.fit(draws, tune, chains, seed, not quiet, cores=cores, checkpoint=checkpoint)
+        lengths = {"draws": draws, "tune": tune, "chains": chains}
+        given: dict[str, Any] = {name: value for name, value in lengths.items() if value is not None}
+        fitted = model.fit(
+            **given, random_seed=seed, progressbar=not quiet, cores=cores, checkpoint=checkpoint
+        )
         source = "standard input" if str(data) == "-" else data.name
         output.write_results(fitted, out, f"Process-wide graph of {source}", fdr, checks)
         print(output.edges_text(fitted, fdr), flush=True)

@@ -24,8 +24,7 @@ def methods_paragraph(fit: "Fit") -> str:
         [
             *_data_sentences(fit.dataset),
             f"The pseudo-likelihood had {terms}, with {weights}.",
-            "The coefficients of each pair had one spike-and-slab prior: "
-            f"{SpikeAndSlab.from_dict(settings['prior'])}.",
+            *_prior_sentences(fit),
             _sampling_sentence(fit),
             f"An edge is present at a Bayes factor above {DECISIVE:g}, and absent below 1/{DECISIVE:g}.",
             f"Software: {versions}.",
@@ -57,12 +56,23 @@ def _data_sentences(dataset: Dataset) -> list[str]:
     return sentences
 
 
+def _prior_sentences(fit: "Fit") -> list[str]:
+    prior, scales = SpikeAndSlab.from_dict(fit.settings["prior"]), fit.settings["slab_scales"]
+    sentences = [f"The coefficients of each pair had one spike-and-slab prior: {prior}."]
+    if prior.scale is None:
+        lagged = f" at the same time and {scales['lagged']:.2g} at a lag" if fit.dataset.lags else ""
+        sentences.append(
+            "Empirical Bayes at the pilot fit set the slab's scale, as a partial coherence, to "
+            f"{scales['same_time']:.2g}{lagged}."
+        )
+    return sentences
+
+
 def _sampling_sentence(fit: "Fit") -> str:
     """A run of one's own may not have recorded its tuning or seed."""
     tune, seed = fit.settings.get("tune"), fit.settings.get("random_seed")
-    chains = f"{fit.draws.chains} chain{'s' * (fit.draws.chains > 1)}"
     return (
-        f"Markov chain Monte Carlo gave {chains} of {fit.draws.length:,} draws"
+        f"Markov chain Monte Carlo gave {fit.draws}"
         + ("" if tune is None else f" after {tune:,} tuning sweeps")
         + ("" if seed is None else f", with seed {seed}")
         + (", and was interrupted early." if fit.settings.get("interrupted") else ".")

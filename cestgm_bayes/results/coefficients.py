@@ -3,29 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from cestgm_bayes.arrays import Floats, Ints
-from cestgm_bayes.errors import InputError
+from cestgm_bayes.arrays import Floats
 from cestgm_bayes.inference.encoding import required_signs
 from cestgm_bayes.inference.labels import parameter_table
 from cestgm_bayes.results.draws import Draws
 
 
-def tails(level: float) -> Floats:
-    if not (isinstance(level, float) and 0 < level < 1):
-        raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
-    return np.array([1 - level, 1 + level]) / 2
-
-
-def coefficient_table(draws: Draws, level: float, adjusted: bool, covariates: bool) -> pd.DataFrame:
+def coefficient_table(draws: Draws, bounds: Floats, adjusted: bool, covariates: bool) -> pd.DataFrame:
     """Means and intervals average over graphs, so they include the draws in which a pair is off."""
-    layout, posterior, bounds = draws.layout, draws.posterior, tails(level)
-
-    def scales(positions: Ints) -> Floats:
-        return draws.interval_scales(positions) if adjusted else np.ones(len(positions))
-
+    layout, posterior = draws.layout, draws.posterior
     own_mean, (present_mean, present_sd) = draws.own.mean(axis=0), draws.block_moments
     share = np.repeat(draws.times_on / draws.count, layout.block_size)
-    every = scales(np.arange(layout.size))
+    every = draws.interval_scales(np.arange(layout.size)) if adjusted else np.ones(layout.size)
     sd = np.r_[draws.own.std(axis=0), present_sd] * every
     sd[layout.own_size :] = np.sqrt(share * (sd[layout.own_size :] ** 2 + (1 - share) * present_mean**2))
     ends = np.zeros((2, layout.size))

@@ -21,9 +21,7 @@ class Diagnostics:
     """`problems` says in plain words why the fit has not converged, if it has not."""
 
     problems: tuple[str, ...]
-    edges: (
-        pd.DataFrame
-    )  # probability, mcse, each chain's least and most, the indicator's r_hat and ess, correction
+    edges: pd.DataFrame  # probability, mcse, range over chains, the indicator's r_hat and ess, correction
     parameters: pd.DataFrame  # r_hat and ess of the own parameters and of the sure edges' coefficients
     nodes: pd.DataFrame  # family, kind of term, weight
 
@@ -47,7 +45,7 @@ class Diagnostics:
             *self.problems,
             f"Largest R-hat {self.max_r_hat:.3f}, smallest effective sample size {self.min_ess:,.0f}.",
             f"The chains' edge probabilities differ by at most {spread:.2f}.",
-            f"Node weights run from {weight.min():.2f} to {weight.max():.2f} (0.50 is what a right model needs); "
+            f"Node weights run from {weight.min():.2f} to {weight.max():.2f} (a right model needs 0.50); "
             f"a pair correction more than halves {lowered} of the Bayes factors.",
         ]
 

@@ -37,6 +37,9 @@ class Draws:
         self.count = self.chains * self.length
         self.own = posterior.own.reshape(self.count, -1)
 
+    def __str__(self) -> str:
+        return f"{self.chains} chain{'s' * (self.chains > 1)} of {self.length:,} draws"
+
     @cached_property
     def indicators(self) -> sparse.csr_array:
         """(draw, pair) int8"""

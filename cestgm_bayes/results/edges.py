@@ -1,5 +1,6 @@
 """The table of pairs, and graphs chosen from it."""
 
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,20 +58,18 @@ def edge_table(draws: Draws) -> pd.DataFrame:
             "mcse": np.where(posterior.possible, posterior.mcse, np.nan),
             "bayes_factor": np.exp(evidence),
             "verdict": verdicts[np.where(posterior.possible, present + 2 * absent, 3)],
-            "strength": posterior.strength,
+            "strength": np.where(draws.times_on > 0, posterior.strength, np.nan),
             "sign": signs(draws),
             "forced": forced & posterior.possible,
         }
     )
-    return table.iloc[
-        np.lexsort(
-            (
-                -posterior.strength,
-                -np.nan_to_num(evidence, nan=np.inf),
-                -posterior.probability + ~posterior.possible,
-            )
-        )
-    ]
+    ranks = (
+        posterior.strength,
+        np.nan_to_num(evidence, nan=np.inf),
+        posterior.probability,
+        posterior.possible,
+    )
+    return table.iloc[np.lexsort(-np.array(ranks))]
 
 
 def probabilities(draws: Draws) -> Floats:
@@ -83,11 +82,11 @@ def selected(probability: Floats, threshold: float | None, fdr: float | None) ->
     if fdr is not None and threshold is not None:
         raise InputError("Choose the graph by threshold or by fdr, not by both.")
     level = next((value for value in (fdr, threshold) if value is not None), 0.5)
-    if not (isinstance(level, int | float) and 0 <= level <= 1):
+    if not (isinstance(level, Real) and 0 <= level <= 1):
         raise InputError(f"{'threshold' if fdr is None else 'fdr'} must be from 0 to 1, not {level!r}.")
     if fdr is None:
         return probability > level
-    return np.cumsum(1 - probability) <= level * np.arange(1, len(probability) + 1)
+    return (np.cumsum(1 - probability) <= level * np.arange(1, len(probability) + 1)) & (probability > 0)
 
 
 def edge_graph(draws: Draws, table: pd.DataFrame) -> "nx.Graph":

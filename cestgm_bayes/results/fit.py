@@ -5,16 +5,15 @@ from os import PathLike
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
 import pandas as pd
 
-import cestgm_bayes
 from cestgm_bayes.arguments import Executor, Seed, whole_number
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.inference.posterior import Posterior
 from cestgm_bayes.results import coefficients, edges, graphs, imputed, storage, tree
 from cestgm_bayes.results.diagnostics import Diagnostics, diagnose
 from cestgm_bayes.results.draws import Draws
+from cestgm_bayes.results.summaries import tails
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -43,6 +42,7 @@ class Fit:
     def __init__(self, dataset: Dataset, posterior: Posterior, settings: dict[str, Any]) -> None:
         self.dataset, self.posterior, self.settings = dataset, posterior, settings
         self.draws = Draws(dataset, posterior)
+        self._replicates: dict[str, Any] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -80,11 +80,11 @@ class Fit:
 
         Edges come first, then each series' theta and own lags. `adjusted=False` leaves out the sandwich.
         """
-        return coefficients.coefficient_table(self.draws, level, adjusted, covariates)
+        return coefficients.coefficient_table(self.draws, tails(level), adjusted, covariates)
 
     def imputed(self, level: float = 0.9) -> pd.DataFrame:
         """A row per missing cell: its median (for levels the most likely one), mean, sd and interval."""
-        return imputed.imputed_table(self.draws, level)
+        return imputed.imputed_table(self.draws, tails(level))
 
     def lag_profile(
         self, source: str | None = None, target: str | None = None, level: float = 0.9
@@ -95,7 +95,7 @@ class Fit:
         """
         from cestgm_bayes.results.profiles import lag_table
 
-        return lag_table(self.draws, source, target, coefficients.tails(level))
+        return lag_table(self.draws, source, target, tails(level))
 
     def partial_coherence(
         self,
@@ -110,13 +110,13 @@ class Fit:
         """
         from cestgm_bayes.results.profiles import coherence_table
 
-        return coherence_table(self._simulator, source, target, frequencies, coefficients.tails(level))
+        return coherence_table(self._simulator, source, target, frequencies, tails(level))
 
     def centrality(self, level: float = 0.9) -> pd.DataFrame:
         """Each series' degree, strength, closeness and betweenness, with intervals over the graphs drawn."""
         from cestgm_bayes.results.centrality import centrality_table
 
-        return centrality_table(self.draws, coefficients.tails(level))
+        return centrality_table(self.draws, tails(level))
 
     def top_graphs(self, count: int = 5) -> pd.DataFrame:
         """The graphs drawn most often, and how each differs from `graph()`."""
@@ -160,10 +160,17 @@ class Fit:
     def posterior_predictive(
         self, draws: int = 20, random_seed: Seed = None, executor: Executor | None = None
     ) -> "xr.DataTree":
-        """Replicates of the data, as ArviZ's groups `posterior_predictive` and `observed_data`."""
+        """Replicates of the data, as ArviZ's groups `posterior_predictive` and `observed_data`.
+
+        `idata` has both groups from then on.
+        """
         from cestgm_bayes.results.replicates import replicate_tree
 
-        return replicate_tree(self._simulator, draws, random_seed, executor)
+        replicates = replicate_tree(self._simulator, draws, random_seed, executor)
+        self._replicates = dict(replicates.children)
+        if "idata" in vars(self):  # it is large, so it is not built just for this
+            self.idata.update(self._replicates)
+        return replicates
 
     def forecast(
         self,
@@ -182,7 +189,7 @@ class Fit:
         """
         from cestgm_bayes.results.forecast import simulate_futures
 
-        bounds = coefficients.tails(level)
+        bounds = tails(level)
         futures = simulate_futures(self._simulator, steps, future, subject, paths, random_seed, executor)
         return futures.summary(bounds)
 
@@ -212,10 +219,7 @@ class Fit:
     @cached_property
     def idata(self) -> "xr.DataTree":
         """The draws for ArviZ, built on first use."""
-        return tree.build_tree(
-            self.draws,
-            {"inference_library": "cestgm_bayes", "inference_library_version": cestgm_bayes.__version__},
-        )
+        return tree.build_tree(self.draws).assign(self._replicates)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one NetCDF file, data included, which `load` reads."""
@@ -264,12 +268,11 @@ class Fit:
         report.write_report(self, path, **options)
 
     def _headline(self) -> list[str]:
-        probability = self.posterior.probability
-        undecided = np.count_nonzero(np.abs(self.posterior.log_bayes_factor) <= np.log(edges.DECISIVE))
-        diagnostics = self.diagnostics()
+        table, diagnostics = self._edges, self.diagnostics()
+        probable, undecided = (table["probability"] > 0.5).sum(), (table["verdict"] == "undecided").sum()
         return [
-            f"{len(self.names)} series, lags={self.dataset.lags}; {self.draws.chains} chains of {self.draws.length} draws.",
-            f"{np.count_nonzero(probability > 0.5)} of {len(probability)} pairs have probability above 0.5; {undecided} are undecided.",
+            f"{len(self.names)} series, lags={self.dataset.lags}; {self.draws}.",
+            f"Of {len(table):,} pairs, {probable:,} with probability above 0.5 and {undecided:,} undecided.",
             " ".join(diagnostics.sentences()[: 1 + len(diagnostics.problems)]),
         ]
 
@@ -284,7 +287,8 @@ class Fit:
         from html import escape
 
         lines = "<br>".join(escape(line) for line in self._headline())
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{self._shown().to_html(index=False)}</div>'
+        table = self._shown().to_html(index=False)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table}</div>'
 
 
 def load(path: str | PathLike[str]) -> Fit:

@@ -20,11 +20,7 @@ def replicate_tree(
 
     dataset, parameters = simulator.draws.dataset, simulator.stationary_draws(count)
     seen = ~np.isnan(dataset.values)
-    # A run that starts at the data has only to forget them.
-    sweeps = simulator.plan.sweeps // 2
-    values = simulator.redraw(
-        parameters, dataset, seen & ~dataset.scored, random_seed, executor, sweeps=sweeps
-    )
+    values = simulator.redraw(parameters, dataset, seen & ~dataset.scored, random_seed, executor)
     original, table_rows = dataset.original_values, dataset.labels["row"].to_numpy()
     taken = {"chain", "draw", "row", "sample"}
     replicated: dict[str, Any] = {}

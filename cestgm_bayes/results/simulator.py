@@ -91,7 +91,6 @@ class Simulator:
         *,
         wanted: slice = slice(None),
         copies: int = 1,
-        sweeps: int | None = None,
     ) -> Floats:
         """The cells that are not `fixed`, `copies` times under each set of values: (path, series, row)."""
         draws, seeds = self.draws, seed_streams(random_seed, len(parameters))
@@ -104,7 +103,7 @@ class Simulator:
             {dataset.names[node]: trials for node, trials in dataset.trials.items()},
             np.diff(dataset.segments),
             draws.posterior.centre_average,
-            sweeps or self.plan.sweeps,
+            self.plan.sweeps // 2,  # a run that starts at the data has only to forget them
             self.plan.overrelaxation,
             wanted,
             copies,

@@ -1,12 +1,22 @@
-"""Simulated values of one series, summarised cell by cell on the user's scale."""
+"""Intervals, and simulated values of one series summarised cell by cell on the user's scale."""
+
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from cestgm_bayes.arrays import Floats
+from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Categorical, Family, Levelled
 
 COLUMNS = ["value", "mean", "sd", "lower", "upper", "probability"]
+
+
+def tails(level: float) -> Floats:
+    """The quantiles that bound a central interval."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
+    return np.array([1 - level, 1 + level]) / 2
 
 
 def summarise(family: Family, values: Floats, bounds: Floats) -> pd.DataFrame:

@@ -4,14 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cestgm_bayes import __version__
 from cestgm_bayes.arrays import Ints
-from cestgm_bayes.inference.labels import pair_labels, parameter_labels, parameter_table
+from cestgm_bayes.inference.labels import pair_labels, parameter_labels, reported_variables
 from cestgm_bayes.results.draws import Draws
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MOST_BYTES = 400_000_000  # of `edge`, and of `phi`; past it they hold the most probable pairs only
+ATTRIBUTES: dict[str, Any] = {"inference_library": "cestgm_bayes", "inference_library_version": __version__}
 
 
 def _within_budget(draws: Draws, bytes_per_draw: Ints) -> Ints:
@@ -19,27 +21,19 @@ def _within_budget(draws: Draws, bytes_per_draw: Ints) -> Ints:
     return np.sort(order[np.cumsum(bytes_per_draw[order]) * draws.count <= MOST_BYTES])
 
 
-def build_tree(draws: Draws, attributes: dict[str, Any]) -> "xr.DataTree":
+def build_tree(draws: Draws) -> "xr.DataTree":
     import xarray as xr
 
     dataset, layout, posterior = draws.dataset, draws.layout, draws.posterior
-    pairs, blocks = (
-        _within_budget(draws, np.ones(layout.pairs, dtype=np.int64)),
-        _within_budget(draws, 8 * layout.block_size),
-    )
+    pairs = _within_budget(draws, np.ones(layout.pairs, dtype=np.int64))
+    blocks = _within_budget(draws, 8 * layout.block_size)
     labels = np.array(parameter_labels(dataset, layout, blocks), dtype=object)
-    kind = parameter_table(dataset, layout, blocks[:0])["kind"].to_numpy()
     variables: dict[str, tuple[str, Any, np.ndarray]] = {
-        "edge": ("pair", pair_labels(dataset, layout, pairs), draws.edges(pairs)),
-        "phi": ("coefficient", labels[layout.own_size :], draws.blocks(blocks)),
+        "edge": ("pair", pair_labels(dataset, layout, pairs), draws.edges(pairs))
     }
-    for name, dimension in (
-        ("theta", "statistic"),
-        ("own lag", "own_coefficient"),
-        ("covariate", "covariate_term"),
-    ):
-        if len(positions := np.flatnonzero(kind == name)):
-            variables[name.replace(" ", "_")] = (dimension, labels[positions], draws.own[:, positions])
+    for name, (dimension, places) in reported_variables(dataset, layout, blocks).items():
+        values = draws.blocks(blocks) if name == "phi" else draws.own[:, places]
+        variables[name] = (dimension, labels[places], values)
     shape, sample = (draws.chains, draws.length), ("chain", "draw")
     arrays: dict[str, Any] = {
         name: ((*sample, dimension), values.reshape(*shape, -1))
@@ -50,5 +44,5 @@ def build_tree(draws: Draws, attributes: dict[str, Any]) -> "xr.DataTree":
         arrays["inclusion"] = (sample, posterior.inclusion)
     coordinates: dict[str, Any] = {dimension: list(names) for dimension, names, _ in variables.values()}
     coordinates |= {"chain": np.arange(draws.chains), "draw": np.arange(draws.length)}
-    group = xr.Dataset(arrays, coordinates, attributes | {"sample_dims": list(sample)})
+    group = xr.Dataset(arrays, coordinates, ATTRIBUTES | {"sample_dims": list(sample)})
     return xr.DataTree.from_dict({"posterior": group})
