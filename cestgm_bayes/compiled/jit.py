@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
@@ -19,6 +20,9 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
+# Numba compiles a callee again for each constant that it is given, unless the constant is wrapped in these.
+any_int: Any = np.int64
+any_bool: Any = np.bool_
 
 
 @cache
@@ -47,7 +51,8 @@ def _cached_beside(function: Callable[..., Any]) -> Iterator[None]:
 
 def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
     with _cached_beside(function):
-        return cast(F, numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS | options)(function))
+        options = _OPTIONS | {"nogil": True, "no_cfunc_wrapper": True} | options
+        return cast(F, numba.njit(**options)(function))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -65,11 +70,16 @@ def inner[F: Callable[..., Any]](function: F) -> F:
     return _compile(function, _nrt=False, no_cpython_wrapper=True, cache=False)
 
 
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """An inner kernel so short that a call would cost as much as its work."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, cache=False, forceinline=True)
+
+
 @cache
 def entry_point(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a lean function on its own, for kernels to call through its `.address`."""
     with _cached_beside(function):
-        return numba.cfunc(signature, _nrt=False, **_OPTIONS)(function)
+        return numba.cfunc(signature, **_OPTIONS | {"_nrt": False})(function)
 
 
 class _CompileNotice(event.Listener):

@@ -16,10 +16,10 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
 EXP_FLOOR = -600.0
-_REALS = ir.VectorType(ir.DoubleType(), LANES)
+REALS = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)
 _INDEX = ir.IntType(32)
-_FLAGS = ("contract",)  # numba adds its own flags, reordering included, to instructions that have none
+FLAGS = ("contract",)  # numba adds its own flags, reordering included, to instructions that have none
 
 
 def aligned_zeros(size: int) -> np.ndarray:
@@ -40,20 +40,20 @@ _lanes = _Lanes()
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _REALS)
+        super().__init__(manager, kind, REALS)
 
 
-def _constant(value: float, kind: Any = _REALS) -> Any:
+def _constant(value: float, kind: Any = REALS) -> Any:
     return ir.Constant(kind, [value] * LANES)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
-        return value
-    first = builder.insert_element(
-        _REALS(ir.Undefined), context.cast(builder, value, kind, types.float64), _INDEX(0)
-    )
+def broadcast(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(REALS(ir.Undefined), number, _INDEX(0))
     return builder.shuffle_vector(first, first, _constant(0, ir.VectorType(_INDEX, LANES)))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    return value if kind == _lanes else broadcast(builder, context.cast(builder, value, kind, types.float64))
 
 
 def _unary(emit: Any, result: Any = _lanes) -> Any:
@@ -76,7 +76,7 @@ def _binary(emit: Any) -> Any:
 
 
 def _overload_operator(instruction: str, *operators: Any) -> None:
-    apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FLAGS))
+    apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=FLAGS))
     for python_operator in operators:
         overload(python_operator, inline="always", strict=False)(
             lambda x, y: (lambda x, y: apply(x, y)) if _lanes in (x, y) else None
@@ -91,7 +91,7 @@ _overload_operator("fdiv", operator.truediv)
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _REALS.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), REALS.as_pointer())
 
 
 @intrinsic
@@ -122,10 +122,20 @@ def _item(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def _put(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        builder.store(args[2], builder.gep(data, [args[1]]))
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, array.dtype), build
+
+
+@intrinsic
 def _gather(_: Any, array: Any, index: Any, stride: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         data = context.make_array(array)(context, builder, args[0]).data
-        result = _REALS(ir.Undefined)
+        result = REALS(ir.Undefined)
         for lane in range(LANES):
             at = builder.add(args[1], builder.mul(args[2], cgutils.intp_t(lane)))
             result = builder.insert_element(result, builder.load(builder.gep(data, [at])), _INDEX(lane))
@@ -160,7 +170,7 @@ def _emit_total(builder: Any, x: Any) -> Any:
 def _horner(builder: Any, x: Any, coefficients: list[float]) -> Any:
     value = _constant(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
-        value = builder.fadd(builder.fmul(value, x, flags=_FLAGS), _constant(coefficient), flags=_FLAGS)
+        value = builder.fadd(builder.fmul(value, x, flags=FLAGS), _constant(coefficient), flags=FLAGS)
     return value
 
 
@@ -168,14 +178,14 @@ def _emit_exp(builder: Any, x: Any) -> Any:
     """2^k · exp(r) with |r| <= log(2) / 2. Adding 1.5 · 2^52 leaves the integer k in the low bits."""
     x = _emit_maximum(builder, x, _constant(EXP_FLOOR))
     rounder = _constant(1.5 * 2.0**52)
-    shifted = builder.fadd(builder.fmul(x, _constant(1 / math.log(2)), flags=_FLAGS), rounder, flags=_FLAGS)
-    whole = builder.fsub(shifted, rounder, flags=_FLAGS)
-    rest = builder.fsub(x, builder.fmul(whole, _constant(math.log(2)), flags=_FLAGS), flags=_FLAGS)
+    shifted = builder.fadd(builder.fmul(x, _constant(1 / math.log(2)), flags=FLAGS), rounder, flags=FLAGS)
+    whole = builder.fsub(shifted, rounder, flags=FLAGS)
+    rest = builder.fsub(x, builder.fmul(whole, _constant(math.log(2)), flags=FLAGS), flags=FLAGS)
     exponent = builder.shl(
         builder.add(builder.bitcast(shifted, _BITS), _constant(1023, _BITS)), _constant(52, _BITS)
     )
     series = _horner(builder, rest, [1 / math.factorial(power) for power in range(12)])
-    return builder.fmul(series, builder.bitcast(exponent, _REALS))
+    return builder.fmul(series, builder.bitcast(exponent, REALS))
 
 
 def _emit_log(builder: Any, x: Any) -> Any:
@@ -183,10 +193,10 @@ def _emit_log(builder: Any, x: Any) -> Any:
     bits = builder.bitcast(x, _BITS)
     root_half = builder.bitcast(_constant(math.sqrt(0.5)), _BITS)
     power = builder.ashr(builder.sub(bits, root_half), _constant(52, _BITS))
-    mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, _constant(52, _BITS))), _REALS)
+    mantissa = builder.bitcast(builder.sub(bits, builder.shl(power, _constant(52, _BITS))), REALS)
     ratio = builder.fdiv(builder.fsub(mantissa, _constant(1.0)), builder.fadd(mantissa, _constant(1.0)))
     series = _horner(builder, builder.fmul(ratio, ratio), [2 / odd for odd in range(1, 19, 2)])
-    whole = builder.sitofp(builder.trunc(power, ir.VectorType(_INDEX, LANES)), _REALS)
+    whole = builder.sitofp(builder.trunc(power, ir.VectorType(_INDEX, LANES)), REALS)
     value = builder.fadd(builder.fmul(ratio, series), builder.fmul(whole, _constant(math.log(2))))
     normal = builder.and_(
         builder.fcmp_ordered(">", x, _constant(1e-307)), builder.fcmp_ordered("<", x, _constant(math.inf))
@@ -197,6 +207,7 @@ def _emit_log(builder: Any, x: Any) -> Any:
 load: Any = _load  # load(array, index)
 store: Any = _store  # store(array, index, lanes or a number)
 item: Any = _item  # item(array, index): one number, with no test for a negative index
+put: Any = _put  # put(array, index, number), likewise
 gather: Any = _gather  # gather(array, index, stride)
 scatter: Any = _scatter  # scatter(array, index, stride, lanes)
 spread: Any = _unary(lambda _, x: x)  # a number in every lane

@@ -51,7 +51,8 @@ class Record:
     """Fields are int, float, another record, or an array annotated as in `cestgm_bayes.arrays`."""
 
     def __post_init__(self) -> None:
-        pointer = pointer_type(type(self))
+        cls: type = type(self)
+        pointer = pointer_type(cls)
         words: list[int] = []
         for name, (_, kind) in pointer.layout.items():
             value = getattr(self, name)
@@ -85,7 +86,7 @@ def _unbox(_: Any, record: Any, c: Any) -> NativeValue:
 class _FieldTypes(AttributeTemplate):
     key = _Pointer
 
-    def generic_resolve(self, pointer: _Pointer, name: str) -> Any:
+    def generic_resolve(self, pointer: _Pointer, name: str) -> Any:  # type: ignore[override]
         return pointer.layout[name][1] if name in pointer.layout else None
 
 

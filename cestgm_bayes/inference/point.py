@@ -8,7 +8,7 @@ from cestgm_bayes.compiled.lanes import aligned_zeros
 from cestgm_bayes.compiled.record import entry_signature
 from cestgm_bayes.inference.encoding import Completion
 from cestgm_bayes.inference.layout import pointers
-from cestgm_bayes.inference.terms import closed, finite, normal
+from cestgm_bayes.inference.terms import closed, finite, messages, normal
 from cestgm_bayes.inference.terms.node import evaluate_all, margin
 from cestgm_bayes.inference.terms.records import FINITE, NO_ROWS, Point, Terms
 
@@ -30,7 +30,7 @@ def scratch_size(terms: Terms) -> int:
     return max(
         normal.scratch_size(int(np.diff(terms.segments).max()), layout.lags),
         int(layout.statistic_count.max()) * terms.width,
-        *(finite.scratch_size(terms.span, states, order) for states, order in shapes),
+        *(messages.scratch_size(terms.span, states, order) for states, order in shapes),
     )
 
 
@@ -102,7 +102,7 @@ def violations(point: Point) -> Floats:
     """How far each statistic's field can fall below its floor; negative where it cannot."""
     layout = point.terms.layout
     shortfall = np.full(layout.statistic_start[-1], -np.inf)
-    for node in np.flatnonzero(np.isfinite(point.terms.floor)):
+    for node in np.flatnonzero(np.isfinite(point.terms.floor)).tolist():
         shortfall[layout.statistics_of(node)] = [
             -margin(point, node, i) for i in range(layout.statistic_count[node])
         ]

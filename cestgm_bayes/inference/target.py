@@ -15,8 +15,8 @@ SUBJECT_SHAPE, SUBJECT_SCALE = 1.0, 0.01
 class Target(Record):
     weight: F1  # (node,)
     own_precision: F1  # of each own parameter's normal prior
-    # A Gaussian chain's Q(0) has the further prior factor (1 + reach / (max(Q(0), 0) + offset)) ** power.
-    memory_prior: F2  # (node, 3) power, offset, reach; the power is 0 at other nodes
+    # A Gaussian chain's Q(0) is above -offset, with the prior factor (1 + reach / (Q(0)⁺ + offset)) ** power.
+    memory_prior: F2  # (node, 3) power, offset, reach; zero at other nodes
     sign: I1  # (position,) the sign that a parameter must have, or 0
     df: float
     matrix_start: I1  # (pair + 1,) into arrays that hold a square matrix for each block
@@ -55,8 +55,6 @@ def slab_tension(target: Target, distance: float, size: int) -> float:
 def memory_log_prior(target: Target, node: int, level_precision: float) -> tuple[float, float]:
     """The log of that factor at Q(0), and its derivative."""
     power, reach = target.memory_prior[node, 0], target.memory_prior[node, 2]
-    if power == 0.0:
-        return 0.0, 0.0
     shifted = max(level_precision, 0.0) + target.memory_prior[node, 1]
     slope = power * (1 / (shifted + reach) - 1 / shifted) if level_precision > 0.0 else 0.0
     return power * math.log1p(reach / shifted), slope

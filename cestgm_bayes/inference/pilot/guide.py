@@ -85,6 +85,10 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
     free = np.add.reduceat(np.r_[np.abs(pilot.encoding.sign), 0], layout.group_start[:-1])[group] == 0
     pair, group, value = pair[free], group[free], strength.data[free]
     order = np.lexsort((-value, pair))
+    offset, cores = pilot.memory_prior[:, 1], layout.group_start[: layout.nodes]
+    warp = np.zeros((layout.nodes, 2))
+    warp[offset > 0] = pilot.point.x[cores[offset > 0, None] + [1, 0]]
+    warp[:, 0] += offset
     return Guide(
         information=information,
         information_start=local.matrix_start,
@@ -95,5 +99,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
         coupled_start=pointers(np.bincount(pair, minlength=layout.pairs)),
         coupled=group[order],
         rivals=np.bincount(pair[value > RIVAL], minlength=layout.pairs),
+        warp=warp,
         move_size=int(np.clip(2.5 * np.sqrt(terms.scored_count), 40, 160)),
+        cluster_size=int(np.clip(float(__import__('os').environ.get('CS',1.6)) * np.sqrt(terms.scored_count), 25, 160)),
     )

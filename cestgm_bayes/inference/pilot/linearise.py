@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from cestgm_bayes.arrays import F1, F2, F3, I1, Floats, Ints
-from cestgm_bayes.compiled.jit import inner, lean
+from cestgm_bayes.compiled.jit import any_int, inner, lean
 from cestgm_bayes.compiled.lanes import LANES, item, load, maximum, store
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.inference.layout import Layout, pointers
@@ -103,7 +103,7 @@ def _record_scores(point: Point, local: Local, row: int, within: int, step: floa
 @lean
 def _differentiate(point: Point, local: Local, first_node: int, end_node: int) -> None:
     """Fills the lower triangles, so that an entry with a core comes from the block, which is more exact."""
-    layout, rows = point.terms.layout, np.int64(BOTH_ROWS if len(local.scores) else NO_ROWS)
+    layout, rows = point.terms.layout, any_int(BOTH_ROWS if len(local.scores) else NO_ROWS)
     for node in range(first_node, end_node):
         first, end = local.node_start[node], local.node_start[node + 1]
         top, size = local.row_start[first], local.row_start[end] - local.row_start[first]

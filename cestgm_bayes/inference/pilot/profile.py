@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from cestgm_bayes.arrays import F1, I1, Floats
-from cestgm_bayes.compiled.jit import inner, lean
+from cestgm_bayes.compiled.jit import any_int, inner, lean
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.sampler.chain import make_chain
@@ -32,7 +32,7 @@ class Profiles:
 @inner
 def _gather(chain: Chain, pair: int) -> int:
     """The pair's cores, the other blocks at its nodes, and the cores at their far ends."""
-    point, layout, count, none = chain.point, chain.point.terms.layout, np.int64(0), np.int64(-1)
+    point, layout, count, none = chain.point, chain.point.terms.layout, any_int(0), any_int(-1)
     ends = (layout.first[pair], layout.second[pair])
     for node in ends:
         count = add_follower(chain, count, node, pair, none)
@@ -44,7 +44,7 @@ def _gather(chain: Chain, pair: int) -> int:
                     layout.first[other] + layout.second[other] - node if cores else 2 * layout.nodes + other
                 )
                 count = add_follower(chain, count, group, pair, none)
-    return append(chain, count, 2 * layout.nodes + pair, np.int64(DRAW))
+    return append(chain, count, 2 * layout.nodes + pair, any_int(DRAW))
 
 
 @lean

@@ -77,7 +77,7 @@ class Pilot:
         """Wide normals; a sharp node's parameters are large, so its priors widen with its precision."""
         layout, x = self.layout, self.point.x
         sd = np.array([coding.prior_sd for coding in self.encoding.codings])
-        for node in np.flatnonzero(self.point.terms.quadratic):
+        for node in np.flatnonzero(self.point.terms.quadratic).tolist():
             sd[node] *= max(1.0, x[layout.group(node)] @ precision_row(layout, node))
             # Partial pooling concerns the subject's level, part of which is in the centre.
             levels = self.encoding.codings[node].scale @ self.encoding.centres[node].subjects
@@ -102,9 +102,10 @@ class Pilot:
         terms, layout = self.point.terms, self.layout
         prior = np.zeros((layout.nodes, 3))
         slowest = (np.pi / np.diff(terms.segments).max()) ** 2
-        for node in np.flatnonzero((terms.kind == NORMAL) & (terms.order > 0)):
-            precision = self.point.x[layout.group(node)] @ precision_row(layout, node)
-            prior[node] = MEMORY_POWER, precision * slowest, precision
+        for node in np.flatnonzero((terms.kind == NORMAL) & (terms.order > 0)).tolist():
+            core = self.point.x[layout.group(node)]
+            precision = core @ precision_row(layout, node)
+            prior[node] = MEMORY_POWER, max(precision * slowest, -2 * core[1]), precision
         return prior
 
     def penalty(self, pairs: Ints) -> Penalty:

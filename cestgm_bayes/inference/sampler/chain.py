@@ -44,4 +44,5 @@ def make_chain(
         marks=marks,
         cluster=cluster,
         covered=covered,
+        stale=np.zeros(layout.pairs, dtype=bool),
     )

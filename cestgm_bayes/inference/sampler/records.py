@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cestgm_bayes.arrays import F1, F2, I1, I2
+from cestgm_bayes.arrays import B1, F1, F2, I1, I2
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.inference.target import Target
 from cestgm_bayes.inference.terms.records import Point
@@ -33,7 +33,9 @@ class Guide(Record):
     coupled_start: I1  # (pair + 1,) into `coupled`
     coupled: I1  # groups whose values depend on the block's, strongest first
     rivals: I1  # (pair,) how many of those depend on it so strongly that they may replace it
+    warp: F2  # (node, 2) a Gaussian chain's Q(0) + offset and its intercept; see `warp`. Zero elsewhere
     move_size: int  # the most parameters to gather in one move
+    cluster_size: int  # and to redraw in one
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,4 +62,5 @@ class Chain(Record):
     touched: I1  # its nodes
     marks: I1  # (node,)
     cluster: I1
-    covered: I1  # (node,)
+    covered: I1  # (node,) the last cluster that it was in during this sweep
+    stale: B1  # (pair,) on, and not yet redrawn in this sweep

@@ -1,14 +1,15 @@
 """Moves that keep the graph and redraw values.
 
-Connected nodes move as one cluster with the blocks between them, which costs one evaluation a node
-and crosses the ridges that strong edges make. Clusters depend on the graph and on chance, not on values.
+Connected nodes move as one cluster with the blocks between them, which costs one evaluation a node and
+crosses the ridges that strong edges make. A sweep's clusters cover every node and every block that is on.
+They depend on the graph and on chance, not on values.
 """
 
 import math
 
 import numpy as np
 
-from cestgm_bayes.compiled.jit import inner
+from cestgm_bayes.compiled.jit import any_bool, any_int, inner
 from cestgm_bayes.inference.sampler.proposal import propose
 from cestgm_bayes.inference.sampler.records import CLUSTER, DRAW, OWN, SOLO, Chain
 from cestgm_bayes.inference.sampler.system import append, set_factor, set_pull, size_of
@@ -16,7 +17,9 @@ from cestgm_bayes.inference.sampler.trial import attempt, take_back
 
 ACCEPTANCE = 0.5
 LARGEST_LOG_STEP = 1.5  # steps are jittered downwards and capped at 1, so above 0 most are full
-OWN_PERIOD, COVARIATE_PERIOD = 8, 2
+CAUTIOUS_SHARE = 0.1  # of the moves take a short step, which frees a value stuck where the target is steep
+HARD_LOG_STEP = -1.0  # below it a node also moves alone, and with each neighbour
+COVARIATE_PERIOD = 2
 
 
 @inner
@@ -30,14 +33,16 @@ def _refresh(
     for place in range(members):
         log_step += chain.log_step[kind, chain.cluster[place]] / members
     step = min(1.0, math.exp(log_step) * math.sqrt(1 - rng.random()))
+    if rng.random() < CAUTIOUS_SHARE:
+        step, rate = step * (1 - rng.random()) / 2, 0.0
     set_pull(chain, count)
-    log_ratio = -propose(chain, rng, count, step, np.bool_(True)) + attempt(chain, count, np.bool_(False))
+    log_ratio = -propose(chain, rng, count, step, any_bool(True)) + attempt(chain, count, any_bool(False))
     if log_ratio > -np.inf:
         set_pull(chain, count)
-        log_ratio += propose(chain, rng, count, step, np.bool_(False))
+        log_ratio += propose(chain, rng, count, step, any_bool(False))
     acceptance = math.exp(min(log_ratio, 0.0)) if log_ratio > -np.inf else 0.0
     if not rng.random() < acceptance:
-        take_back(chain, count, np.bool_(False))
+        take_back(chain, count, any_bool(False))
     for place in range(members if rate > 0.0 else 0):
         adapted = chain.log_step[kind, chain.cluster[place]] + rate * (acceptance - ACCEPTANCE)
         chain.log_step[kind, chain.cluster[place]] = max(-16.0, min(LARGEST_LOG_STEP, adapted))
@@ -55,9 +60,10 @@ def _moves_alone(chain: Chain, pair: int) -> bool:
 @inner
 def _grow(chain: Chain, rng: np.random.Generator, seed: int, stamp: int) -> tuple[int, int]:
     """Gather a cluster outwards from `seed`; return its number of groups and of nodes."""
-    point, layout, draw = chain.point, chain.point.terms.layout, np.int64(DRAW)
+    point, layout, draw = chain.point, chain.point.terms.layout, any_int(DRAW)
     chain.cluster[0], chain.covered[seed] = seed, stamp
-    count, members, done = append(chain, np.int64(0), seed, draw), 1, 0
+    count, members, done = append(chain, any_int(0), seed, draw), 1, 0
+    room = chain.guide.cluster_size
     while done < members:
         node = chain.cluster[done]
         done += 1
@@ -65,17 +71,20 @@ def _grow(chain: Chain, rng: np.random.Generator, seed: int, stamp: int) -> tupl
         for place in range(point.degree[node]):
             link = point.neighbours[node, (place + turn) % point.degree[node]]
             joining = layout.first[link] + layout.second[link] - node
-            if chain.covered[joining] or _moves_alone(chain, link):
+            if chain.covered[joining] == stamp or not chain.stale[link]:
                 continue
             grown = append(chain, count, joining, draw)
             for other_place in range(point.degree[joining]):
                 pair = point.neighbours[joining, other_place]
                 inside = chain.covered[layout.first[pair] + layout.second[pair] - joining] == stamp
-                if inside and not _moves_alone(chain, pair) and chain.offsets[grown] <= chain.guide.move_size:
+                if inside and not _moves_alone(chain, pair) and (chain.offsets[grown] <= room or members == 1):
                     grown = append(chain, grown, 2 * layout.nodes + pair, draw)
-            if chain.offsets[grown] <= chain.guide.move_size:
+            if chain.offsets[grown] <= room or members == 1:
                 chain.cluster[members], chain.covered[joining] = joining, stamp
                 count, members = grown, members + 1
+    for place in range(count):
+        if chain.groups[place] >= 2 * layout.nodes:
+            chain.stale[chain.groups[place] - 2 * layout.nodes] = False
     return count, members
 
 
@@ -88,46 +97,50 @@ def _reverse(chain: Chain, count: int) -> None:
             chain.groups[place],
         )
     for place in range(count):
-        append(chain, place, chain.groups[place], np.int64(DRAW))
+        append(chain, place, chain.groups[place], any_int(DRAW))
+
+
+@inner
+def _waiting(chain: Chain, node: int) -> bool:
+    waiting = chain.covered[node] == 0
+    for place in range(chain.point.degree[node]):
+        waiting |= chain.stale[chain.point.neighbours[node, place]]
+    return waiting
+
+
+@inner
+def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float) -> None:
+    point, nodes, stamp = chain.point, chain.point.terms.layout.nodes, any_int(0)
+    for node in range(nodes):
+        chain.covered[node] = 0
+        for place in range(point.degree[node]):
+            chain.stale[point.neighbours[node, place]] = not _moves_alone(chain, point.neighbours[node, place])
+    turn, backwards = int(rng.random() * nodes), rng.random() < 0.5
+    for place in range(nodes):
+        seed = (turn - place if backwards else turn + place) % nodes
+        while _waiting(chain, seed):
+            stamp += 1
+            count, members = _grow(chain, rng, seed, stamp)
+            _reverse(chain, count)
+            _refresh(chain, rng, count, any_int(CLUSTER), members, rate)
 
 
 @inner
 def refresh_all(chain: Chain, rng: np.random.Generator, sweep: int, rate: float) -> None:
-    point, layout, draw = chain.point, chain.point.terms.layout, np.int64(DRAW)
-    nodes, none, one = layout.nodes, np.int64(0), np.int64(1)
-    for node in range(nodes):
-        chain.covered[node] = 0
-    turn, backwards = int(rng.random() * nodes), rng.random() < 0.5
-    for place in range(nodes):
-        seed = (turn - place if backwards else turn + place) % nodes
-        if not chain.covered[seed]:
-            count, members = _grow(chain, rng, seed, place + 1)
-            _reverse(chain, count)
-            _refresh(chain, rng, count, np.int64(CLUSTER), members, rate)
+    point, layout, draw = chain.point, chain.point.terms.layout, any_int(DRAW)
+    nodes, none, one, two = layout.nodes, any_int(0), any_int(1), any_int(2)
+    _refresh_clusters(chain, rng, rate)
     for node in range(nodes):
         chain.cluster[0] = node
-        covariates = size_of(layout, nodes + node) > 0
-        hard = chain.log_step[CLUSTER, node] < -1.0
-        if hard or (sweep + node) % (COVARIATE_PERIOD if covariates else OWN_PERIOD) == 0:
+        covariates, hard = size_of(layout, nodes + node) > 0, chain.log_step[CLUSTER, node] < HARD_LOG_STEP
+        if hard or (covariates and (sweep + node) % COVARIATE_PERIOD == 0):
             count = append(chain, none, nodes + node, draw) if covariates else none
-            _refresh(chain, rng, append(chain, count, node, draw), np.int64(OWN), one, rate)
+            _refresh(chain, rng, append(chain, count, node, draw), any_int(OWN), one, rate)
         for place in range(point.degree[node]):
             pair = point.neighbours[node, place]
-            other = layout.second[pair]
-            lonely = _moves_alone(chain, pair)
-            apart = chain.covered[node] != chain.covered[other] and (sweep + pair) % OWN_PERIOD == 0
-            if other != node and (lonely or apart or (hard and (sweep + pair) % 2 == 0)):
+            other, group = layout.second[pair], 2 * nodes + pair
+            if other != node and (_moves_alone(chain, pair) or (hard and (sweep + pair) % 2 == 0)):
                 chain.cluster[1], count = other, none
-                if (
-                    chain.guide.slot[pair, 0] >= 0
-                    and not chain.target.sign[layout.group_start[2 * nodes + pair]]
-                ):
+                if chain.guide.slot[pair, 0] >= 0 and not chain.target.sign[layout.group_start[group]]:
                     count = append(chain, append(chain, none, node, draw), other, draw)
-                _refresh(
-                    chain,
-                    rng,
-                    append(chain, count, 2 * nodes + pair, draw),
-                    np.int64(SOLO),
-                    np.int64(2),
-                    rate,
-                )
+                _refresh(chain, rng, append(chain, count, group, draw), any_int(SOLO), two, rate)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cestgm_bayes.arrays import Floats
-from cestgm_bayes.compiled.jit import inner, kernel
+from cestgm_bayes.compiled.jit import any_int, inner, kernel
 from cestgm_bayes.inference.sampler.records import Chain
 from cestgm_bayes.inference.sampler.refresh import refresh_all
 from cestgm_bayes.inference.sampler.switch import switch
@@ -13,7 +13,7 @@ from cestgm_bayes.inference.terms.records import Point
 @inner
 def _visit(chain: Chain, rng: np.random.Generator, pair: int, heat: float) -> None:
     """Offer a pair the chance to switch, and then to trade places with one of its rivals."""
-    on, guide, none = chain.point.on, chain.guide, np.int64(-1)
+    on, guide, none = chain.point.on, chain.guide, any_int(-1)
     switch(chain, rng, none if on[pair] else pair, pair if on[pair] else none, heat)
     if guide.rivals[pair]:
         group = guide.coupled[guide.coupled_start[pair] + int(rng.random() * guide.rivals[pair])]

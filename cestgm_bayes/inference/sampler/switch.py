@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cestgm_bayes.compiled.jit import inner
+from cestgm_bayes.compiled.jit import any_bool, any_int, inner
 from cestgm_bayes.inference.sampler.proposal import log_bayes_factor, propose
 from cestgm_bayes.inference.sampler.records import (
     BIRTH_SUM,
@@ -22,11 +22,20 @@ from cestgm_bayes.inference.sampler.system import append, set_factor, set_pull, 
 from cestgm_bayes.inference.sampler.trial import attempt, take_back
 
 LARGEST_LOG_ODDS = 680.0  # keeps every tally, and so every Bayes factor, finite
+CALM = 0.1  # nearly Metropolis' rule, which mixes faster than Gibbs' but can be periodic
 
 
 @inner
-def _log_sigmoid(x: float) -> float:
-    return min(x, 0.0) - math.log1p(math.exp(-abs(x)))
+def _chance(gain: float, calm: float) -> float:
+    """Of proposing a move with these log odds: Gibbs' rule if `calm` is 1, and Metropolis' if it is 0."""
+    odds = math.exp(-abs(gain))
+    return (1.0 if gain > 0.0 else odds) / (1 + calm * odds)
+
+
+@inner
+def _acceptance(log_ratio: float, gain: float, back: float, calm: float) -> float:
+    log_ratio += math.log(_chance(back, calm)) - math.log(_chance(gain, calm))
+    return math.exp(min(log_ratio, 0.0)) if log_ratio > -np.inf else 0.0
 
 
 @inner
@@ -50,7 +59,7 @@ def add_follower(chain: Chain, count: int, group: int, entering: int, leaving: i
             return count
     if chain.offsets[count] + size_of(layout, group) > chain.guide.move_size:
         return count
-    return append(chain, count, group, np.int64(SHIFT))
+    return append(chain, count, group, any_int(SHIFT))
 
 
 @inner
@@ -73,9 +82,9 @@ def _add_followers(chain: Chain, entering: int, leaving: int) -> int:
 def _add_blocks(chain: Chain, count: int, entering: int, leaving: int) -> int:
     blocks = 2 * chain.point.terms.layout.nodes
     if entering >= 0:
-        count = append(chain, count, blocks + entering, np.int64(DRAW))
+        count = append(chain, count, blocks + entering, any_int(DRAW))
     if leaving >= 0:
-        count = append(chain, count, blocks + leaving, np.int64(CLEAR))
+        count = append(chain, count, blocks + leaving, any_int(CLEAR))
     return count
 
 
@@ -114,7 +123,7 @@ def _reverse_and_weigh(chain: Chain, followers: int, count: int, prior: float) -
 def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, heat: float) -> None:
     """Bring one pair in and take another out; either may be -1.
 
-    The move is proposed with its approximate conditional probability, so most visits evaluate no term.
+    The move is proposed according to its approximate conditional odds, so most visits evaluate no term.
     A `heat` above 1 flattens the target, to scatter the starts.
     """
     followers = _add_followers(chain, entering, leaving)
@@ -124,31 +133,30 @@ def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, 
     prior = prior_log_odds(chain, entering, leaving) if entering >= 0 else 0.0
     prior -= prior_log_odds(chain, leaving, entering) if leaving >= 0 else 0.0
     gain = _reverse_and_weigh(chain, followers, count, prior)
-    chance = 1 / (1 + math.exp(-gain / heat))
-    acceptance = -1.0
-    if rng.random() < chance:
-        log_ratio = prior - _log_sigmoid(gain) - propose(chain, rng, count, 1.0, np.bool_(True))
-        log_ratio += attempt(chain, count, np.bool_(True))
-        if log_ratio > -np.inf:
-            log_ratio += _log_sigmoid(_reverse_and_weigh(chain, followers, count, -prior))
-            log_ratio += propose(chain, rng, count, 1.0, np.bool_(False))
-        acceptance = math.exp(min(log_ratio / heat, 0.0)) if log_ratio > -np.inf else 0.0
-        if not rng.random() < acceptance:
-            take_back(chain, count, np.bool_(True))
-    if count == followers + 1 and heat == 1.0:
-        _tally(chain, max(entering, leaving), entering >= 0, prior, gain, acceptance)
+    tallied, pair = count == followers + 1 and heat == 1.0, max(entering, leaving)
+    if rng.random() < _chance(gain / heat, CALM):
+        ratio = prior - propose(chain, rng, count, 1.0, any_bool(True)) + attempt(chain, count, any_bool(True))
+        back = 0.0
+        if ratio > -np.inf:
+            back = _reverse_and_weigh(chain, followers, count, -prior)
+            ratio += propose(chain, rng, count, 1.0, any_bool(False))
+        if not rng.random() < _acceptance(ratio, gain, back, CALM) ** (1 / heat):
+            take_back(chain, count, any_bool(True))
+        if tallied:
+            at, weight = BIRTH_SUM if entering >= 0 else DEATH_SUM, _chance(gain, 1.0) / _chance(gain, CALM)
+            chain.tally[pair, at] += weight * _acceptance(ratio, gain, back, 1.0)
+            chain.tally[pair, at + 1] += weight
+    if tallied:
+        _tally(chain, pair, entering >= 0, prior, gain)
 
 
 @inner
-def _tally(chain: Chain, pair: int, birth: bool, prior: float, gain: float, acceptance: float) -> None:
-    """Rao-Blackwellise with the chance of moving: that of proposing, times the mean acceptance so far.
+def _tally(chain: Chain, pair: int, birth: bool, prior: float, gain: float) -> None:
+    """Rao-Blackwellise with the chance of moving by Gibbs' rule: of proposing, times the mean acceptance.
 
     The mean is over proposals made, so the estimate is consistent however rough the approximation is.
     """
     tally, at = chain.tally, BIRTH_SUM if birth else DEATH_SUM
-    if acceptance >= 0.0:
-        tally[pair, at] += acceptance
-        tally[pair, at + 1] += 1.0
     accepted = (1.0 + tally[pair, at]) / (1.0 + tally[pair, at + 1])
     odds, prior_odds = math.exp(gain), math.exp(prior if birth else -prior)
     moves, stays = accepted * odds / (1 + odds), (1 + (1 - accepted) * odds) / (1 + odds)

@@ -8,6 +8,7 @@ from cestgm_bayes.compiled.jit import inner
 from cestgm_bayes.compiled.lanes import LANES, item, load, store
 from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.sampler.records import Chain
+from cestgm_bayes.inference.sampler.warp import is_warped, warp_pull
 from cestgm_bayes.inference.target import memory_log_prior, slab_distance, slab_tension
 from cestgm_bayes.inference.terms.node import add_gradient
 
@@ -119,8 +120,6 @@ def set_pull(chain: Chain, count: int) -> None:
         start, size, pair = layout.group_start[group], size_of(layout, group), group - 2 * layout.nodes
         for i in range(size):
             chain.pull[top + i] = -target.own_precision[start + i] * point.x[start + i] if pair < 0 else 0.0
-        if group < layout.nodes and target.memory_prior[group, 0]:
-            chain.pull[top + 1] += memory_log_prior(target, group, point.x[start + 1])[1]
         if pair >= 0 and point.on[pair]:
             tension = slab_tension(target, slab_distance(target, pair, point.x, start, size), size)
             for i in range(size):
@@ -131,4 +130,7 @@ def set_pull(chain: Chain, count: int) -> None:
         for node in nodes_of(layout, group):
             if node >= 0 and target.weight[node] > 0.0:
                 add_gradient(point, node, group, target.weight[node], chain.pull, top)
+        if is_warped(chain, group):
+            chain.pull[top + 1] += memory_log_prior(target, group, point.x[start + 1])[1]
+            warp_pull(chain, group, top)
     whiten(chain, chain.offsets[count], chain.pull)

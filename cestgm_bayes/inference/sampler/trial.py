@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from cestgm_bayes.compiled.jit import inner
+from cestgm_bayes.compiled.jit import any_int, inner
 from cestgm_bayes.inference.sampler.records import CLEAR, DRAW, Chain
 from cestgm_bayes.inference.sampler.system import nodes_of, size_of
+from cestgm_bayes.inference.sampler.warp import is_warped, warp_change
 from cestgm_bayes.inference.target import memory_log_prior, slab_distance, slab_log_density
 from cestgm_bayes.inference.terms.node import evaluate, margin, statistics_of
 from cestgm_bayes.inference.terms.records import NO_ROWS
@@ -34,7 +35,7 @@ def _log_prior(chain: Chain, count: int) -> float:
     for place in range(count):
         group = chain.groups[place]
         start, size, pair = layout.group_start[group], size_of(layout, group), group - 2 * layout.nodes
-        if group < layout.nodes and target.memory_prior[group, 0]:
+        if is_warped(chain, group):
             value += memory_log_prior(target, group, point.x[start + 1])[0]
         if pair < 0:
             for position in range(start, start + size):
@@ -77,6 +78,8 @@ def attempt(chain: Chain, count: int, switching: bool) -> float:
             chain.change[row] = -chain.change[row]
             if chain.target.sign[start + row] * point.x[start + row] < 0.0:
                 rise = -np.inf
+        if is_warped(chain, chain.groups[place]):
+            rise += warp_change(chain, chain.groups[place], chain.offsets[place])
     for place in range(_switch_sides(chain, count, switching)):
         node = chain.touched[place]
         for statistic in range(statistics_of(layout, node)[1]):
@@ -84,7 +87,7 @@ def attempt(chain: Chain, count: int, switching: bool) -> float:
                 rise = -np.inf
         if rise > -np.inf and chain.target.weight[node] > 0.0:
             rise += chain.target.weight[node] * (
-                evaluate(point, node, np.int64(NO_ROWS)) - point.value[1 - point.side[node], node]
+                evaluate(point, node, any_int(NO_ROWS)) - point.value[1 - point.side[node], node]
             )
     rise += _log_prior(chain, count)
     return rise if rise > -np.inf else -np.inf

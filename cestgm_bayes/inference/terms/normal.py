@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from cestgm_bayes.compiled.jit import inner
-from cestgm_bayes.compiled.lanes import LANES, load, store
+from cestgm_bayes.arrays import F1
+from cestgm_bayes.compiled.jit import any_int, inner
+from cestgm_bayes.compiled.lanes import LANES, item, load, put, store
 from cestgm_bayes.inference.terms.node import own_lags_at, precision_of
 from cestgm_bayes.inference.terms.records import NO_ROWS, Point
 from cestgm_bayes.inference.terms.vector import dot
@@ -74,6 +75,20 @@ def _factor(point: Point, node: int, length: int) -> int:
 
 
 @inner
+def _recur(source: F1, target: F1, at: int, step: int, count: int, gain: float, slope: float, last: float) -> float:
+    """target[t] = gain · source[t] - slope · target[t - step], two rows a turn to halve the wait."""
+    for t in range(at, at + step * (count - 1), 2 * step):
+        near = gain * item(source, t)
+        far = gain * item(source, t + step) - slope * near
+        put(target, t, near - slope * last)
+        last = far + slope * slope * last
+        put(target, t + step, last)
+    if count % 2:
+        target[at + step * (count - 1)] = last = gain * source[at + step * (count - 1)] - slope * last
+    return last
+
+
+@inner
 def _solve(point: Point, node: int, start: int, length: int, last: int) -> None:
     """Solve Q r = e over one segment; e is in the field."""
     order, table = point.terms.order[node], point.scratch
@@ -82,15 +97,18 @@ def _solve(point: Point, node: int, start: int, length: int, last: int) -> None:
     residual = point.residual[
         point.side[node], point.terms.layout.statistic_start[node], start : start + length
     ]
+    head = min(length, last) if order == 1 else length  # the rows after it share one coefficient
+    pivot, slope = table[last * stride], table[last * stride + 1]
     carried = 0.0  # the nearest lag stays in a register: the recursion is bound by latency
-    for i in range(length):
+    for i in range(head):
         row, value = min(i, last) * stride, error[i]
         for lag in range(2, min(i, order) + 1):
             value -= table[row + lag] * residual[i - lag]
         carried = value - table[row + 1] * carried
         residual[i] = carried
-    carried = 0.0
-    for i in range(length - 1, -1, -1):
+    _recur(error, residual, head, any_int(1), length - head, 1.0, slope, carried)
+    carried = _recur(residual, residual, length - 1, any_int(-1), length - head, 1 / pivot, slope, 0.0)
+    for i in range(head - 1, -1, -1):
         value = residual[i] / table[min(i, last) * stride]
         for lag in range(2, min(length - 1 - i, order) + 1):
             value -= table[min(i + lag, last) * stride + lag] * residual[i + lag]

@@ -1,0 +1,43 @@
+"""The coordinates in which a Gaussian chain's first two parameters move.
+
+In a persistent series Q(0) is skewed, and the intercept's spread grows with its root: a funnel. So moves
+act on that root, and on the intercept over it. Both are scaled to match the plain ones at the pilot fit.
+"""
+
+import math
+
+import numpy as np
+
+from cestgm_bayes.compiled.jit import inlined, inner
+from cestgm_bayes.inference.sampler.records import Chain
+
+
+@inlined
+def is_warped(chain: Chain, group: int) -> bool:
+    return group < chain.point.terms.layout.nodes and chain.guide.warp[group, 0] > 0.0
+
+
+@inner
+def _coordinates(chain: Chain, node: int, intercept: float, level_precision: float) -> tuple[float, float]:
+    root = math.sqrt((level_precision + chain.target.memory_prior[node, 1]) / chain.guide.warp[node, 0])
+    return (intercept - chain.guide.warp[node, 1]) / root, root
+
+
+@inner
+def warp_pull(chain: Chain, node: int, row: int) -> None:
+    """Turn the gradient from `row` on into that of the warped density."""
+    x, start, pull = chain.point.x, chain.point.terms.layout.group_start[node], chain.pull
+    scaled, root = _coordinates(chain, node, x[start], x[start + 1])
+    pull[row + 1] = root * pull[row + 1] + (scaled * pull[row] + 2 / root) / (2 * chain.guide.warp[node, 0])
+    pull[row] *= root
+
+
+@inner
+def warp_change(chain: Chain, node: int, row: int) -> float:
+    """Redo the change just made from `row` on in warped coordinates, and return the log Jacobian."""
+    x, start, base = chain.point.x, chain.point.terms.layout.group_start[node], chain.guide.warp[node, 0]
+    scaled, root = _coordinates(chain, node, chain.saved[row], chain.saved[row + 1])
+    new_root = root - chain.change[row + 1] / (2 * base)  # `change` is already the way back
+    x[start] = chain.guide.warp[node, 1] + (scaled - chain.change[row]) * new_root
+    x[start + 1] = base * new_root**2 - chain.target.memory_prior[node, 1]
+    return 2 * math.log(new_root / root) if new_root > 0.0 else -np.inf
