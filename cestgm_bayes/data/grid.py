@@ -13,6 +13,8 @@ from cestgm_bayes.errors import InputError
 
 LONGEST_GAP = 5  # rows without data that a segment may span, or 2 * lags if that is more
 PAD_ABOVE = 0.10  # ends="auto" pads when conditioning would lose a larger share of the rows
+# Padding biases the own lags of subjects with fewer rows a lag, so they are padded only if most would be lost.
+PAD_SUBJECT_ROWS, PAD_ALWAYS = 8, 0.75
 ENDS = ("auto", "condition", "pad")
 
 
@@ -126,7 +128,9 @@ def lay_out(timeline: Timeline, cells: Ints, lags: int, ends: str, notes: Notes)
         )
 
     lost = np.minimum(lengths, 2 * lags).sum() / lengths.sum()
-    pad = lags if ends == "pad" or (ends == "auto" and lost > PAD_ABOVE) else 0
+    _, subject_rows = np.unique(timeline.subject[held], return_counts=True)
+    brief = np.average(subject_rows, weights=subject_rows) < PAD_SUBJECT_ROWS * lags and lost < PAD_ALWAYS
+    pad = lags if ends == "pad" or (ends == "auto" and lost > PAD_ABOVE and not brief) else 0
     usable = lengths + 2 * pad > 2 * lags
     if not usable.any():
         raise InputError(

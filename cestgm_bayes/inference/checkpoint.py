@@ -21,8 +21,8 @@ def _arrays(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _fingerprint(plan: Plan, course: Course, chains: int) -> str:
-    digest = hashlib.sha256(repr((course.tune, course.draws, chains)).encode())
+def _fingerprint(plan: Plan, *lengths: int) -> str:
+    digest = hashlib.sha256(repr(lengths).encode())
     for part in (plan.completion.deviation, plan.terms.scored, plan.x, *_arrays(plan.target).values()):
         digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
@@ -37,10 +37,12 @@ class Checkpoint:
         chains: int,
         seed: int,
         seed_given: bool,
+        doublings: int,
     ) -> None:
         """An unseeded run takes over the seed of the run that it resumes."""
         self.folder, self.course = Path(folder), course
-        run: dict[str, Any] = {"fingerprint": _fingerprint(plan, course, chains), "seed": seed}
+        fingerprint = _fingerprint(plan, course.tune, course.draws, chains, doublings)
+        run: dict[str, Any] = {"fingerprint": fingerprint, "seed": seed}
         description = self.folder / "run.json"
         if description.exists():
             stored = json.loads(description.read_text())
@@ -77,7 +79,7 @@ class Checkpoint:
             return None
         stored = self._read(f"state-{chain}.npz")
         generator, batches = str(stored.pop("generator")), stored.pop("batches")
-        state = State(**stored | {"sweeps": int(stored["sweeps"])})
+        state = State(int(stored.pop("sweeps")), **stored)
         traces, sweeps = [], self.course.tune
         while sweeps < state.sweeps:
             sweeps = self.course.leg_end(sweeps)

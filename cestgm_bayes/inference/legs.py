@@ -25,7 +25,7 @@ class Course:
     """What every chain is to do."""
 
     tune: int
-    draws: int
+    draws: int  # in the first round; a longer run is a whole multiple
     thin: int  # between draws that keep missing cells and subject effects
     cell_node: Ints  # the cells to keep
     cell_row: Ints
@@ -39,7 +39,7 @@ class Course:
         if sweeps < self.tune:
             return min(self.tune, sweeps + LONGEST_WINDOW)
         length = max(min(self.draws // BATCHES, LONGEST_WINDOW), self.draws // 50, 20)
-        return min(self.tune + self.draws, sweeps + length)
+        return sweeps + min(length, self.draws - (sweeps - self.tune) % self.draws)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from cestgm_bayes.inference.encoding import Completion, Encoding, compressed
 from cestgm_bayes.inference.layout import pointers, ranges
 from cestgm_bayes.inference.pilot.calibration import Estimates, block_estimates, node_weights
 from cestgm_bayes.inference.pilot.guide import make_guide, mend, tensions
+from cestgm_bayes.inference.pilot.incidental import subject_tilt
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.profile import profile_blocks
 from cestgm_bayes.inference.pilot.sandwich import Sandwich
@@ -106,6 +107,7 @@ def _near_target(pilot: Pilot, edges: EdgePrior, weight: Floats, near: Ints, nea
     return Target(
         weight=weight,
         own_precision=pilot.own_precision,
+        tilt=subject_tilt(pilot.point, pilot.subject_information, weight, pilot.subject_variance),
         memory_prior=pilot.memory_prior,
         sign=pilot.encoding.sign,
         df=float(pilot.prior.df),

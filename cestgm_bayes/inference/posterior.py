@@ -33,6 +33,10 @@ class Trace:
     cells: Floats  # (kept draw, cell) a finite node's state, another's first deviation
     effects: Floats  # (kept draw, statistic, subject)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(self, field.name).nbytes for field in fields(self))
+
     @classmethod
     def joined(cls, parts: Sequence["Trace"]) -> "Trace":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))

@@ -1,6 +1,7 @@
 """A dataset with its prior and options, and the way from there to a posterior."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -21,9 +22,12 @@ from cestgm_bayes.inference.legs import Course
 from cestgm_bayes.inference.plan import Plan, Weights, fixed_weights, make_plan, one_thread
 from cestgm_bayes.inference.posterior import Posterior, make_posterior, missing_cells
 from cestgm_bayes.inference.prior import SpikeAndSlab
-from cestgm_bayes.inference.run import run_chains
+from cestgm_bayes.inference.run import Chains
 
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+TUNE, FIRST_DRAWS = 150, 500
+MOST_DOUBLINGS, MOST_BYTES = 4, 600_000_000  # of a run that lengthens itself, and of its draws
 
 
 def seed_from(random_seed: Seed) -> int:
@@ -74,54 +78,50 @@ class Problem:
         }
 
     def sample(
+        self, draws: int | None, tune: int | None, chains: int, random_seed: Seed, **options: Any
+    ) -> tuple[Posterior, dict[str, Any]]:
+        """The first of the `rounds`."""
+        return next(self.rounds(draws, tune, chains, random_seed, **options))
+
+    def rounds(
         self,
-        draws: int = 1000,
-        tune: int = 500,
-        chains: int = 4,
-        random_seed: Seed = None,
+        draws: int | None,
+        tune: int | None,
+        chains: int,
+        random_seed: Seed,
         *,
         cores: int | None = None,
         executor: Any = None,
         progressbar: bool = False,
         checkpoint: str | PathLike[str] | None = None,
-    ) -> tuple[Posterior, dict[str, Any]]:
-        """The posterior, and its settings."""
-        draws, tune, chains = (
-            whole_number(draws, "draws"),
-            whole_number(tune, "tune", 0),
-            whole_number(chains, "chains"),
-        )
-        cores, seed = None if cores is None else whole_number(cores, "cores"), seed_from(random_seed)
+    ) -> Iterator[tuple[Posterior, dict[str, Any]]]:
+        """The posterior and its settings. Without `draws`, each further round doubles the chains' length."""
+        doublings = MOST_DOUBLINGS if draws is None else 0
+        draws = FIRST_DRAWS if draws is None else whole_number(draws, "draws")
+        tune = TUNE if tune is None else whole_number(tune, "tune", 0)
+        chains, seed = whole_number(chains, "chains"), seed_from(random_seed)
+        cores = None if cores is None else whole_number(cores, "cores")
         require_executor(executor)
         require_run_fits(self.dataset, draws, chains)
         began, plan = time.perf_counter(), self.plan
-        course = Course.of(
-            plan, tune, draws, chains, missing_cells(self.dataset.values, self.dataset.padding)
-        )
-        folder = (
-            None
-            if checkpoint is None
-            else Checkpoint(checkpoint, plan, course, chains, seed, random_seed is not None)
-        )
-        seed, planned = folder.seed if folder else seed, time.perf_counter()
-        run = run_chains(
-            plan,
-            course,
-            chains,
-            seed,
-            cores=cores,
-            executor=executor,
-            progressbar=progressbar,
-            checkpoint=folder,
-        )
-        seconds = {"pilot": planned - began, "sampling": time.perf_counter() - planned}
-        settings = self.settings(
-            draws=draws,
-            tune=tune,
-            chains=chains,
-            random_seed=seed,
-            interrupted=run.interrupted,
-            seconds=seconds,
-        )
-        with one_thread():
-            return make_posterior(self.encoding, plan, run.trace, run.evidence), settings
+        cells = missing_cells(self.dataset.values, self.dataset.padding)
+        course, folder = Course.of(plan, tune, draws, chains, cells), None
+        if checkpoint is not None:
+            folder = Checkpoint(checkpoint, plan, course, chains, seed, random_seed is not None, doublings)
+            seed = folder.seed
+        planned, running = time.perf_counter(), Chains(plan, course, chains, seed, folder)
+        for length in (draws << doubling for doubling in range(doublings + 1)):
+            if length < running.most_draws:  # a resumed run has been through this round
+                continue
+            run = running.run(length, cores, executor, progressbar)
+            seconds = {"pilot": planned - began, "sampling": time.perf_counter() - planned}
+            settings = self.settings(
+                draws=length, tune=tune, chains=chains, random_seed=seed, interrupted=run.interrupted, seconds=seconds
+            )
+            with one_thread():
+                posterior = make_posterior(self.encoding, plan, run.trace, run.evidence)
+            last = run.interrupted or 2 * run.trace.nbytes > MOST_BYTES
+            del run
+            yield posterior, settings
+            if last:
+                return

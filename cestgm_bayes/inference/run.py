@@ -51,64 +51,65 @@ def _progress_bar(shown: bool, total: int, done: int) -> Iterator[Callable[[int]
         yield lambda sweeps: bar.advance(task, sweeps)
 
 
-def run_chains(
-    plan: Plan,
-    course: Course,
-    chains: int,
-    seed: int,
-    *,
-    cores: int | None = None,
-    executor: Any = None,
-    progressbar: bool = False,
-    checkpoint: Checkpoint | None = None,
-) -> Run:
+class Chains:
     """Chains take turns leg by leg, so that after Ctrl-C all of them have draws."""
-    seeds, end = np.random.SeedSequence(seed).spawn(chains), course.tune + course.draws
-    resumed = [
-        (checkpoint and checkpoint.load(chain)) or (Progress.start(plan, seeds[chain]), [])
-        for chain in range(chains)
-    ]
-    finished: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
-    stop, running, interrupted = threading.Event(), {}, False
-    with ExitStack() as stack:
-        extra: tuple[Any, ...] = ()
-        if executor is None:
-            kernel_addresses(plan.terms)
-            executor, extra = stack.enter_context(ThreadPoolExecutor(cores or usable_cores())), (stop.is_set,)
-        advance = stack.enter_context(
-            _progress_bar(progressbar, chains * end, sum(progress.state.sweeps for progress, _ in resumed))
-        )
 
-        def submit(chain: int) -> None:
-            if resumed[chain][0].state.sweeps < end:
-                running[chain] = executor.submit(run_leg, plan, course, resumed[chain][0], *extra)
-                running[chain].add_done_callback(lambda future: finished.put((chain, future)))
+    def __init__(self, plan: Plan, course: Course, count: int, seed: int, checkpoint: Checkpoint | None) -> None:
+        self.plan, self.course, self.checkpoint = plan, course, checkpoint
+        self.resumed = [
+            (checkpoint and checkpoint.load(chain)) or (Progress.start(plan, stream), [])
+            for chain, stream in enumerate(np.random.SeedSequence(seed).spawn(count))
+        ]
 
-        try:
-            for chain in range(chains):
-                submit(chain)
-            while running:
-                try:
-                    chain, future = finished.get(timeout=0.2)  # on Windows, Ctrl-C cannot break a plain wait
-                except queue.Empty:
-                    continue
-                progress, trace = future.result()
-                before, traces = resumed[chain]
-                resumed[chain] = progress, [*traces, trace] if len(trace.own) else traces
-                del running[chain]
-                submit(chain)
-                if checkpoint:
-                    checkpoint.save(chain, progress, trace)
-                advance(progress.state.sweeps - before.state.sweeps)
-        except KeyboardInterrupt:
-            interrupted = True
-            if not any(traces for _, traces in resumed):
-                raise
-        finally:
-            stop.set()
-            for future in running.values():
-                future.cancel()
-    drawn = [(progress, traces) for progress, traces in resumed if traces]
-    legs = min(len(traces) for _, traces in drawn)
-    trace = Trace.joined([trace for _, traces in drawn for trace in traces[:legs]])
-    return Run(trace, evidence_from(plan, [progress for progress, _ in drawn]), interrupted)
+    @property
+    def most_draws(self) -> int:
+        return max(progress.state.sweeps for progress, _ in self.resumed) - self.course.tune
+
+    def run(self, draws: int, cores: int | None, executor: Any, progressbar: bool) -> Run:
+        """Go on until each chain has `draws`."""
+        plan, course, checkpoint, resumed = self.plan, self.course, self.checkpoint, self.resumed
+        chains, end = len(resumed), course.tune + draws
+        finished: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
+        stop, running, interrupted = threading.Event(), {}, False
+        with ExitStack() as stack:
+            extra: tuple[Any, ...] = ()
+            if executor is None:
+                kernel_addresses(plan.terms)
+                executor, extra = stack.enter_context(ThreadPoolExecutor(cores or usable_cores())), (stop.is_set,)
+            advance = stack.enter_context(
+                _progress_bar(progressbar, chains * end, sum(progress.state.sweeps for progress, _ in resumed))
+            )
+
+            def submit(chain: int) -> None:
+                if resumed[chain][0].state.sweeps < end:
+                    running[chain] = executor.submit(run_leg, plan, course, resumed[chain][0], *extra)
+                    running[chain].add_done_callback(lambda future: finished.put((chain, future)))
+
+            try:
+                for chain in range(chains):
+                    submit(chain)
+                while running:
+                    try:
+                        chain, future = finished.get(timeout=0.2)  # on Windows, Ctrl-C cannot break a plain wait
+                    except queue.Empty:
+                        continue
+                    progress, trace = future.result()
+                    before, traces = resumed[chain]
+                    resumed[chain] = progress, [*traces, trace] if len(trace.own) else traces
+                    del running[chain]
+                    submit(chain)
+                    if checkpoint:
+                        checkpoint.save(chain, progress, trace)
+                    advance(progress.state.sweeps - before.state.sweeps)
+            except KeyboardInterrupt:
+                interrupted = True
+                if not any(traces for _, traces in resumed):
+                    raise
+            finally:
+                stop.set()
+                for future in running.values():
+                    future.cancel()
+        drawn = [(progress, traces) for progress, traces in resumed if traces]
+        legs = min(len(traces) for _, traces in drawn)
+        trace = Trace.joined([trace for _, traces in drawn for trace in traces[:legs]])
+        return Run(trace, evidence_from(plan, [progress for progress, _ in drawn]), interrupted)

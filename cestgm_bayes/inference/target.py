@@ -15,6 +15,7 @@ SUBJECT_SHAPE, SUBJECT_SCALE = 1.0, 0.01
 class Target(Record):
     weight: F1  # (node,)
     own_precision: F1  # of each own parameter's normal prior
+    tilt: F1  # the slope in each own parameter of the log factor that undoes the subject effects' bias
     # A Gaussian chain's Q(0) is above -offset, with the prior factor (1 + reach / (Q(0)⁺ + offset)) ** power.
     memory_prior: F2  # (node, 3) power, offset, reach; zero at other nodes
     sign: I1  # (position,) the sign that a parameter must have, or 0
@@ -53,7 +54,7 @@ def slab_tension(target: Target, distance: float, size: int) -> float:
 
 @inner
 def memory_log_prior(target: Target, node: int, level_precision: float) -> tuple[float, float]:
-    """The log of that factor at Q(0), and its derivative."""
+    """The log of that factor at Q(0), and its derivative. Moves keep within its support by themselves."""
     power, reach = target.memory_prior[node, 0], target.memory_prior[node, 2]
     shifted = max(level_precision, 0.0) + target.memory_prior[node, 1]
     slope = power * (1 / (shifted + reach) - 1 / shifted) if level_precision > 0.0 else 0.0

@@ -137,6 +137,9 @@ def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Mod
             sparse.csr_array(halves, shape=(layout.nodes, layout.pairs)), edge
         )
         weighted += _memory_log_prior(target, layout, own)
+        if dataset.subjects:
+            cores = layout.group_start[: layout.nodes + 1]
+            weighted += _product(sparse.csr_array((target.tilt[: cores[-1]], np.arange(cores[-1]), cores)), own)
         # NetCDF, and so PyMC, allows no slash in a name.
         potentials = [
             pm.Potential(f"term[{name.replace('%', '%25').replace('/', '%2F')}]", weighted[node])

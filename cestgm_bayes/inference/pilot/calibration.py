@@ -30,7 +30,7 @@ def window_sums(batches: Floats, window: int) -> tuple[Floats, float]:
     centred = batches - batches.mean(axis=-1, keepdims=True)
     summed = np.cumsum(np.pad(centred, [(0, 0)] * (batches.ndim - 1) + [(window, window - 1)]), axis=-1)
     sums = (summed[..., window:] - summed[..., :-window]) / np.sqrt(2 * window * max(1 - window / count, 0.5))
-    return sums.reshape(*batches.shape[:-2], -1), 1.5 * count / window
+    return sums.reshape(*batches.shape[:-2], 2 * sums.shape[-1]), 1.5 * count / window
 
 
 def _believed(ratio: Floats, chance: float, error: float) -> Floats:
@@ -151,7 +151,7 @@ def block_estimates(
     if unfitted is not None:
         batches = fitted.gathered(local.batches, weight)
         profiled = profiles.directions @ batches.reshape(len(batches), -1)
-        sums, freedom = window_sums(profiled.reshape(-1, *batches.shape[1:]), WINDOW)
+        sums, freedom = window_sums(profiled.reshape(len(profiled), *batches.shape[1:]), WINDOW)
         variance = _both_nodes(
             fitted, unfitted.squares, 2 * weight**2
         )  # the most that a sum of two scores can have

@@ -89,6 +89,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
     warp = np.zeros((layout.nodes, 2))
     warp[offset > 0] = pilot.point.x[cores[offset > 0, None] + [1, 0]]
     warp[:, 0] += offset
+    bounded = pilot.encoding.sign.any() or np.isfinite(terms.floor).any()
     return Guide(
         information=information,
         information_start=local.matrix_start,
@@ -100,6 +101,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
         coupled=group[order],
         rivals=np.bincount(pair[value > RIVAL], minlength=layout.pairs),
         warp=warp,
+        reference=pilot.point.x.copy() if bounded else np.empty(0),
         move_size=int(np.clip(2.5 * np.sqrt(terms.scored_count), 40, 160)),
         cluster_size=int(np.clip(float(__import__('os').environ.get('CS',1.6)) * np.sqrt(terms.scored_count), 25, 160)),
     )

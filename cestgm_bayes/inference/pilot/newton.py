@@ -26,11 +26,12 @@ class Penalty:
     sizes: Ints  # 1 for each own parameter, then each block's
     own_size: int
     df: float
+    tilt: Floats  # see `Target`
 
     @classmethod
-    def of(cls, layout: Layout, pairs: Ints, own_precision: Floats, slab: Floats, df: float) -> "Penalty":
+    def of(cls, layout: Layout, pairs: Ints, own_precision: Floats, slab: Floats, df: float, tilt: Floats) -> "Penalty":
         sizes = np.r_[np.ones(layout.own_size, dtype=np.int64), layout.block_size[pairs]]
-        return cls(block_diagonal(np.r_[own_precision, slab], sizes), sizes, layout.own_size, df)
+        return cls(block_diagonal(np.r_[own_precision, slab], sizes), sizes, layout.own_size, df, tilt)
 
     @property
     def slab(self) -> Floats:
@@ -42,13 +43,13 @@ class Penalty:
 
     def values(self, x: Floats) -> Floats:
         own, blocks = self._distances(x)
-        return np.r_[own / 2, slab_penalties(blocks, self.sizes[self.own_size :], self.df)]
+        return np.r_[own / 2 - self.tilt * x[: self.own_size], slab_penalties(blocks, self.sizes[self.own_size :], self.df)]
 
     def tensions(self, x: Floats) -> Floats:
         return slab_tensions(self._distances(x)[1], self.sizes[self.own_size :], self.df)
 
     def curvature(self, x: Floats) -> sparse.csr_array:
-        """Its product with x is the gradient."""
+        """Its product with x is the gradient, but for the tilt."""
         matrix = self.precision.copy()
         matrix.data *= np.repeat(np.r_[np.ones(self.own_size), self.tensions(x)], self.sizes**2)
         return matrix
@@ -82,6 +83,7 @@ def climb(point: Point, penalty: Penalty, weight: Floats, tolerance: float) -> N
         start = point.x[positions]
         prior = penalty.curvature(start)
         gradient = around.gathered(around.local.gradient, weight) - prior @ start
+        gradient[: layout.own_size] += penalty.tilt
         step = factorise(around.information(weight) + prior).solve(gradient)
         length = np.ones(parts)
         for halving in range(MOST_HALVINGS + 1):

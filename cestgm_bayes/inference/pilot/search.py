@@ -8,6 +8,7 @@ from scipy import sparse
 from cestgm_bayes.arrays import Bools, Floats, Ints
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.layout import Layout
+from cestgm_bayes.inference.pilot.incidental import subject_tilt
 from cestgm_bayes.inference.pilot.linearise import STEP
 from cestgm_bayes.inference.pilot.newton import Penalty, climb
 from cestgm_bayes.inference.pilot.slab import coherence_spectra, slab_of
@@ -26,6 +27,7 @@ NEAR_BUDGET, FEWEST_NEAR, MOST_NEAR = 420, 4, 40  # pairs over all nodes, and a 
 NEAR_COEFFICIENTS = 600  # at most, for a node
 ALIKE = 0.6  # the correlation from which one series can stand in for another
 IMPUTATIONS = 10
+MOST_SETTLING, SETTLED = 20, 0.01  # passes for the subjects' tilt, and the change that ends them
 MEMORY_POWER = 1.25
 
 
@@ -58,7 +60,7 @@ class Pilot:
         self.weight = np.full(layout.nodes, 0.5)
         self.subject_information, self.subject_mean = effects.copy(), effects.copy()
         self.subject_variance = np.ones(layout.nodes)
-        self.own_precision = np.zeros(layout.own_size)
+        self.own_precision, self.tilt = np.zeros((2, layout.own_size))
         # Gaussian nodes start as AR(1).
         nodes = np.flatnonzero(terms.kind == NORMAL)
         rows = self.point.deviation[layout.statistic_start[nodes]] * terms.scored
@@ -110,7 +112,7 @@ class Pilot:
 
     def penalty(self, pairs: Ints) -> Penalty:
         slab = slab_of(self.encoding, self.spectra, self.scales, self.prior.df, pairs)
-        return Penalty.of(self.layout, pairs, self.own_precision, slab.precision, self.prior.df)
+        return Penalty.of(self.layout, pairs, self.own_precision, slab.precision, self.prior.df, self.tilt)
 
     def _fit_subjects(self) -> None:
         """One Newton step for each effect, and one EM step for their variances."""
@@ -154,6 +156,7 @@ class Pilot:
             self._set_own_prior()
             for _ in range(2 if self.point.effects.size else 0):
                 self._fit_subjects()
+            self.tilt = subject_tilt(self.point, self.subject_information, self.weight, None)
             climb(self.point, self.penalty(np.flatnonzero(self.point.on)), self.weight, tolerance)
             self.residual = Spectra.of(residuals(self.point), self.point.terms)
             if len(self.gaps.row) and tolerance == ROUGH:
@@ -176,6 +179,11 @@ class Pilot:
             self.fit(added, ROUGH)
         if latent:
             self.fit(on, ROUGH, passes=2)
+        for _ in range(MOST_SETTLING if self.point.effects.size else 0):
+            before = self.point.x[: layout.own_size].copy()
+            self.fit(on, FINE)
+            if np.allclose(self.point.x[: layout.own_size], before, SETTLED, SETTLED):
+                break
         return self._candidates(chi_square)
 
     def _evidence(self, chi_square: Floats) -> Floats:

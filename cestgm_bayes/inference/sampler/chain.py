@@ -18,7 +18,7 @@ def make_chain(
     layout = point.terms.layout
     size = guide.move_size + 4 * int(np.diff(layout.group_start).max())
     stride = -(-size // LANES) * LANES
-    groups, roles, offsets = np.zeros((3, size + 1), dtype=np.int64)
+    groups, roles, offsets, positions = np.zeros((4, size + 1), dtype=np.int64)
     touched, marks, cluster, covered = np.zeros((4, layout.nodes + 1), dtype=np.int64)
     pull, change, saved, values = np.zeros((4, size))
     return Chain(
@@ -35,7 +35,9 @@ def make_chain(
         groups=groups,
         roles=roles,
         offsets=offsets,
+        positions=positions,
         factor=aligned_zeros(size * stride).reshape(size, stride),
+        walls=np.zeros((2 * size * bool(len(guide.reference)), size + 1)),
         pull=pull,
         change=change,
         saved=saved,

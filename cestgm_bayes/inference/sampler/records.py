@@ -34,6 +34,7 @@ class Guide(Record):
     coupled: I1  # groups whose values depend on the block's, strongest first
     rivals: I1  # (pair,) how many of those depend on it so strongly that they may replace it
     warp: F2  # (node, 2) a Gaussian chain's Q(0) + offset and its intercept; see `warp`. Zero elsewhere
+    reference: F1  # the pilot's parameters, signs ignored; empty if nothing is bounded
     move_size: int  # the most parameters to gather in one move
     cluster_size: int  # and to redraw in one
 
@@ -54,7 +55,9 @@ class Chain(Record):
     groups: I1
     roles: I1
     offsets: I1  # (group + 1,) into the vectors below
+    positions: I1
     factor: F2  # the transposed Cholesky factor of its curvature
+    walls: F2  # (wall, parameter + 1) see `bounded`
     pull: F1  # its gradient, whitened by that factor
     change: F1
     saved: F1

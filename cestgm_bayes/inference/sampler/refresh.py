@@ -10,15 +10,18 @@ import math
 import numpy as np
 
 from cestgm_bayes.compiled.jit import any_bool, any_int, inner
+from cestgm_bayes.inference.sampler.bounded import propose_within, set_bounds
 from cestgm_bayes.inference.sampler.proposal import propose
 from cestgm_bayes.inference.sampler.records import CLUSTER, DRAW, OWN, SOLO, Chain
 from cestgm_bayes.inference.sampler.system import append, set_factor, set_pull, size_of
 from cestgm_bayes.inference.sampler.trial import attempt, take_back
+from cestgm_bayes.inference.sampler.warp import is_warped
 
 ACCEPTANCE = 0.5
 LARGEST_LOG_STEP = 1.5  # steps are jittered downwards and capped at 1, so above 0 most are full
 CAUTIOUS_SHARE = 0.1  # of the moves take a short step, which frees a value stuck where the target is steep
 HARD_LOG_STEP = -1.0  # below it a node also moves alone, and with each neighbour
+SETTLING_RATE = 0.7  # of adaptation, in the first few sweeps
 COVARIATE_PERIOD = 2
 
 
@@ -35,9 +38,16 @@ def _refresh(
     step = min(1.0, math.exp(log_step) * math.sqrt(1 - rng.random()))
     if rng.random() < CAUTIOUS_SHARE:
         step, rate = step * (1 - rng.random()) / 2, 0.0
-    set_pull(chain, count)
-    log_ratio = -propose(chain, rng, count, step, any_bool(True)) + attempt(chain, count, any_bool(False))
-    if log_ratio > -np.inf:
+    walls = set_bounds(chain, count) if len(chain.guide.reference) else 0
+    if walls:
+        log_ratio = propose_within(chain, rng, count, walls, step)
+        if rate > SETTLING_RATE:  # the start is only roughly inside the walls: take any gain
+            log_ratio = max(log_ratio, 0.0)
+    else:
+        set_pull(chain, count)
+        log_ratio = -propose(chain, rng, count, step, any_bool(True))
+    log_ratio += attempt(chain, count, any_bool(False), any_bool(True))
+    if log_ratio > -np.inf and not walls:
         set_pull(chain, count)
         log_ratio += propose(chain, rng, count, step, any_bool(False))
     acceptance = math.exp(min(log_ratio, 0.0)) if log_ratio > -np.inf else 0.0
@@ -141,6 +151,8 @@ def refresh_all(chain: Chain, rng: np.random.Generator, sweep: int, rate: float)
             other, group = layout.second[pair], 2 * nodes + pair
             if other != node and (_moves_alone(chain, pair) or (hard and (sweep + pair) % 2 == 0)):
                 chain.cluster[1], count = other, none
-                if chain.guide.slot[pair, 0] >= 0 and not chain.target.sign[layout.group_start[group]]:
-                    count = append(chain, append(chain, none, node, draw), other, draw)
+                signed = chain.target.sign[layout.group_start[group]] != 0
+                for end in (node, other):
+                    if chain.guide.slot[pair, 0] >= 0 and not (signed and is_warped(chain, end)):
+                        count = append(chain, count, end, draw)
                 _refresh(chain, rng, append(chain, count, group, draw), any_int(SOLO), two, rate)

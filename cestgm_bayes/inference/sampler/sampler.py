@@ -43,20 +43,17 @@ class State:
         layout, kept = plan.terms.layout, slice(None if len(plan.gaps.row) else 0)
         # Every near pair is visited in the first window, which also cools the scattered start.
         doubt = np.where(plan.guide.slot[:, 0] >= 0, 0.5, expit(-np.abs(plan.log_odds)))
-        fitted = [
-            plan.x,
-            plan.on,
-            plan.effects,
-            plan.subject_variance,
-            plan.completion.deviation[kept],
-            plan.completion.state[kept],
-        ]
         return cls(
-            0,
-            *(array.copy() for array in fitted),
-            np.zeros((3, layout.nodes)),
-            doubt,
-            np.zeros((layout.pairs, 8)),
+            sweeps=0,
+            x=plan.x.copy(),
+            on=plan.on.copy(),
+            effects=plan.effects.copy(),
+            subject_variance=plan.subject_variance.copy(),
+            deviation=plan.completion.deviation[kept].copy(),
+            state=plan.completion.state[kept].copy(),
+            log_step=np.zeros((3, layout.nodes)),
+            doubt=doubt,
+            tally=np.zeros((layout.pairs, 8)),
         )
 
 

@@ -135,7 +135,8 @@ def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, 
     gain = _reverse_and_weigh(chain, followers, count, prior)
     tallied, pair = count == followers + 1 and heat == 1.0, max(entering, leaving)
     if rng.random() < _chance(gain / heat, CALM):
-        ratio = prior - propose(chain, rng, count, 1.0, any_bool(True)) + attempt(chain, count, any_bool(True))
+        ratio = prior - propose(chain, rng, count, 1.0, any_bool(True))
+        ratio += attempt(chain, count, any_bool(True), any_bool(True))
         back = 0.0
         if ratio > -np.inf:
             back = _reverse_and_weigh(chain, followers, count, -prior)

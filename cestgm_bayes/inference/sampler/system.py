@@ -119,7 +119,9 @@ def set_pull(chain: Chain, count: int) -> None:
         group, top = chain.groups[place], chain.offsets[place]
         start, size, pair = layout.group_start[group], size_of(layout, group), group - 2 * layout.nodes
         for i in range(size):
-            chain.pull[top + i] = -target.own_precision[start + i] * point.x[start + i] if pair < 0 else 0.0
+            chain.pull[top + i] = 0.0
+            if pair < 0:
+                chain.pull[top + i] = target.tilt[start + i] - target.own_precision[start + i] * point.x[start + i]
         if pair >= 0 and point.on[pair]:
             tension = slab_tension(target, slab_distance(target, pair, point.x, start, size), size)
             for i in range(size):

@@ -39,7 +39,7 @@ def _log_prior(chain: Chain, count: int) -> float:
             value += memory_log_prior(target, group, point.x[start + 1])[0]
         if pair < 0:
             for position in range(start, start + size):
-                value -= target.own_precision[position] * point.x[position] ** 2 / 2
+                value += (target.tilt[position] - target.own_precision[position] * point.x[position] / 2) * point.x[position]
         elif point.on[pair]:
             value += slab_log_density(target, pair, slab_distance(target, pair, point.x, start, size), size)
     return value
@@ -63,10 +63,10 @@ def _switch_sides(chain: Chain, count: int, switching: bool) -> int:
 
 
 @inner
-def attempt(chain: Chain, count: int, switching: bool) -> float:
+def attempt(chain: Chain, count: int, switching: bool, checked: bool) -> float:
     """Apply `chain.change`, and return the rise in the log target apart from the prior of the indicators.
 
-    Afterwards `chain.change` is the way back.
+    Afterwards `chain.change` is the way back. Signs and floors count only if `checked`.
     """
     point, layout = chain.point, chain.point.terms.layout
     rise = -_log_prior(chain, count)
@@ -76,13 +76,13 @@ def attempt(chain: Chain, count: int, switching: bool) -> float:
             chain.saved[row] = point.x[start + row]
             point.x[start + row] += chain.change[row]
             chain.change[row] = -chain.change[row]
-            if chain.target.sign[start + row] * point.x[start + row] < 0.0:
+            if checked and chain.target.sign[start + row] * point.x[start + row] < 0.0:
                 rise = -np.inf
         if is_warped(chain, chain.groups[place]):
             rise += warp_change(chain, chain.groups[place], chain.offsets[place])
     for place in range(_switch_sides(chain, count, switching)):
         node = chain.touched[place]
-        for statistic in range(statistics_of(layout, node)[1]):
+        for statistic in range(statistics_of(layout, node)[1] if checked else 0):
             if not margin(point, node, statistic) > 0.0:
                 rise = -np.inf
         if rise > -np.inf and chain.target.weight[node] > 0.0:
