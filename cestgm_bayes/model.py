@@ -114,8 +114,8 @@ class Model:
 
     def fit(
         self,
-        draws: int = 1000,
-        tune: int = 500,
+        draws: int | None = None,
+        tune: int | None = None,
         chains: int = 4,
         random_seed: Seed = None,
         progressbar: bool = True,
@@ -126,9 +126,10 @@ class Model:
     ) -> Fit:
         """Sample the pseudo-posterior. A seed gives the same draws on any cores or executor.
 
+        Without `draws`, each chain takes 500, and doubles them up to four times until the fit has converged.
         Ctrl-C returns the draws so far. With a `checkpoint` folder, the same call resumes a killed run.
         """
-        posterior, settings = self.problem.sample(
+        rounds = self.problem.rounds(
             draws,
             tune,
             chains,
@@ -138,7 +139,13 @@ class Model:
             progressbar=progressbar,
             checkpoint=checkpoint,
         )
-        return _checked(Fit(self.dataset, posterior, settings))
+        fit = Fit(self.dataset, *next(rounds))
+        try:
+            while not fit.diagnostics().converged and (longer := next(rounds, None)):
+                fit = Fit(self.dataset, *longer)
+        except KeyboardInterrupt:
+            fit.settings["interrupted"] = True
+        return _checked(fit)
 
     def to_pymc(self, inclusion: Callable[[], Any] | None = None) -> "pm.Model":
         """The priors and one Potential per node. Missing cells are held at the pilot's completion.

@@ -13,7 +13,7 @@ from cestgm_bayes.errors import InputError
 
 LONGEST_GAP = 5  # rows without data that a segment may span, or 2 * lags if that is more
 PAD_ABOVE = 0.10  # ends="auto" pads when conditioning would lose a larger share of the rows
-# Padding biases the own lags of subjects with fewer rows a lag, so they are padded only if most would be lost.
+# Padding biases the own lags of subjects with fewer rows a lag: pad those only if most rows would be lost.
 PAD_SUBJECT_ROWS, PAD_ALWAYS = 8, 0.75
 ENDS = ("auto", "condition", "pad")
 

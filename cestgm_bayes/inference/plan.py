@@ -15,7 +15,7 @@ from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.encoding import Completion, Encoding, compressed
 from cestgm_bayes.inference.layout import pointers, ranges
 from cestgm_bayes.inference.pilot.calibration import Estimates, block_estimates, node_weights
-from cestgm_bayes.inference.pilot.guide import make_guide, mend, tensions
+from cestgm_bayes.inference.pilot.guide import make_guide, mend
 from cestgm_bayes.inference.pilot.incidental import subject_tilt
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.profile import profile_blocks
@@ -23,7 +23,7 @@ from cestgm_bayes.inference.pilot.sandwich import Sandwich
 from cestgm_bayes.inference.pilot.scale import learn_scales
 from cestgm_bayes.inference.pilot.search import FINE, Candidates, Pilot
 from cestgm_bayes.inference.pilot.signs import make_feasible, refuse_forbidden_signs
-from cestgm_bayes.inference.pilot.slab import slab_of, slab_precision
+from cestgm_bayes.inference.pilot.slab import slab_of, slab_precision, tension_guess
 from cestgm_bayes.inference.pilot.spectra import Spectra
 from cestgm_bayes.inference.prior import EdgePrior, SpikeAndSlab
 from cestgm_bayes.inference.sampler.missing import Gaps
@@ -99,6 +99,20 @@ def _learned_scales(
     return learn_scales(chi_squares, layout.block_size // window, layout.lags, edges, rows, pilot.prior.df)
 
 
+def _tension_guesses(
+    pilot: Pilot, near: Ints, estimates: list[Estimates], slab: Floats, weight: Floats
+) -> Floats:
+    """A far pair is taken to show no more than noise."""
+    sizes, df = pilot.layout.block_size, pilot.prior.df
+    breadth = pilot.point.terms.scored_count * 2 * weight.mean() * pilot.scales[1] ** 2
+    guesses = np.empty((len(sizes), 3))
+    for size in np.flatnonzero(np.bincount(sizes)):
+        guesses[sizes == size] = tension_guess(np.full((1, size), breadth), np.ones((1, size)), df)
+    for part in estimates:
+        guesses[near[part.chosen]] = part.tension_guess(slab, df)
+    return guesses
+
+
 def _near_target(pilot: Pilot, edges: EdgePrior, weight: Floats, near: Ints, near_slab: Floats) -> Target:
     """The target, but with a slab for the near pairs only."""
     layout, squared = pilot.layout, pilot.layout.block_size**2
@@ -140,13 +154,13 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     target = _near_target(pilot, edges, weight, near, penalty.slab)
     guide = make_guide(pilot, around, penalty, weight)
 
-    profiles = profile_blocks(point, target, guide, around)
+    profiles = profile_blocks(point, target, guide, around, penalty.tensions(point.x[around.positions]))
     estimates = block_estimates(unfitted, around, profiles, weight, rows)
     if prior.scale is None and len(near):
         pilot.scales = _learned_scales(pilot, candidates, estimates, edges, weight)
         penalty = pilot.penalty(near)
-        guide.tension[near] = tensions(pilot, around, penalty)
-    slab = slab_of(encoding, pilot.spectra, pilot.scales, prior.df, np.arange(layout.pairs))
+    guide.tension_guess[:] = _tension_guesses(pilot, near, estimates, penalty.slab, weight)
+    slab = slab_of(encoding, pilot.spectra, pilot.scales, np.arange(layout.pairs))
     target = replace(target, slab=slab.precision, slab_constant=slab.constant)
     for part in estimates if unfitted is not None else ():
         target.correction[near[part.chosen]] = part.corrections(penalty.slab)

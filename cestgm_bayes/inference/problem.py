@@ -116,7 +116,12 @@ class Problem:
             run = running.run(length, cores, executor, progressbar)
             seconds = {"pilot": planned - began, "sampling": time.perf_counter() - planned}
             settings = self.settings(
-                draws=length, tune=tune, chains=chains, random_seed=seed, interrupted=run.interrupted, seconds=seconds
+                draws=length,
+                tune=tune,
+                chains=chains,
+                random_seed=seed,
+                interrupted=run.interrupted,
+                seconds=seconds,
             )
             with one_thread():
                 posterior = make_posterior(self.encoding, plan, run.trace, run.evidence)

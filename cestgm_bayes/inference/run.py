@@ -54,7 +54,9 @@ def _progress_bar(shown: bool, total: int, done: int) -> Iterator[Callable[[int]
 class Chains:
     """Chains take turns leg by leg, so that after Ctrl-C all of them have draws."""
 
-    def __init__(self, plan: Plan, course: Course, count: int, seed: int, checkpoint: Checkpoint | None) -> None:
+    def __init__(
+        self, plan: Plan, course: Course, count: int, seed: int, checkpoint: Checkpoint | None
+    ) -> None:
         self.plan, self.course, self.checkpoint = plan, course, checkpoint
         self.resumed = [
             (checkpoint and checkpoint.load(chain)) or (Progress.start(plan, stream), [])
@@ -75,9 +77,14 @@ class Chains:
             extra: tuple[Any, ...] = ()
             if executor is None:
                 kernel_addresses(plan.terms)
-                executor, extra = stack.enter_context(ThreadPoolExecutor(cores or usable_cores())), (stop.is_set,)
+                executor, extra = (
+                    stack.enter_context(ThreadPoolExecutor(cores or usable_cores())),
+                    (stop.is_set,),
+                )
             advance = stack.enter_context(
-                _progress_bar(progressbar, chains * end, sum(progress.state.sweeps for progress, _ in resumed))
+                _progress_bar(
+                    progressbar, chains * end, sum(progress.state.sweeps for progress, _ in resumed)
+                )
             )
 
             def submit(chain: int) -> None:
@@ -90,7 +97,9 @@ class Chains:
                     submit(chain)
                 while running:
                     try:
-                        chain, future = finished.get(timeout=0.2)  # on Windows, Ctrl-C cannot break a plain wait
+                        chain, future = finished.get(
+                            timeout=0.2
+                        )  # on Windows, Ctrl-C cannot break a plain wait
                     except queue.Empty:
                         continue
                     progress, trace = future.result()

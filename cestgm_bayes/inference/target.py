@@ -22,7 +22,7 @@ class Target(Record):
     df: float
     matrix_start: I1  # (pair + 1,) into arrays that hold a square matrix for each block
     slab: F1  # the slab's precision matrices
-    slab_constant: F1  # (pair,) its log density at zero
+    slab_constant: F1  # (pair,) the log density at zero of a normal with that precision
     correction: F1  # (pair,) the log of a further factor on the slab
     log_odds: F1  # (pair,) as in EdgePrior
     learned: B1
@@ -38,18 +38,6 @@ def slab_distance(target: Target, pair: int, x: F1, at: int, size: int) -> float
         for j in range(size):
             distance += x[at + i] * target.slab[matrix + i * size + j] * x[at + j]
     return distance
-
-
-@inner
-def slab_log_density(target: Target, pair: int, distance: float, size: int) -> float:
-    penalty = distance if math.isinf(target.df) else (target.df + size) * math.log1p(distance / target.df)
-    return target.slab_constant[pair] + target.correction[pair] - penalty / 2
-
-
-@inner
-def slab_tension(target: Target, distance: float, size: int) -> float:
-    """The slab's log density has the gradient -tension · P x."""
-    return 1.0 if math.isinf(target.df) else (target.df + size) / (target.df + distance)
 
 
 @inner

@@ -81,6 +81,12 @@ def test_subjects_and_days_are_padded_segments(ar):
     assert list(dataset.labels["row"][:6]) == [-1, 20, 21, 22, 23, -1]
 
 
+@pytest.mark.parametrize(("rows", "padded"), [(2, True), (4, False), (8, True), (40, False)])
+def test_brief_subjects_are_padded_only_when_they_must_be(ar, rows, padded):
+    dataset = build_dataset(ar(160).assign(id=np.arange(160) // rows), subject="id")
+    assert dataset.padding.any() == padded
+
+
 def test_repeated_keys_are_listed(ar):
     with pytest.raises(InputError, match=r"\(7\) in data rows 8, 30"):
         build_dataset(ar(30).assign(t=[*range(29), 7]), time="t")

@@ -8,14 +8,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
+from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.data.limits import require_at_most
 from cestgm_bayes.inference.bridge.ops import Evaluator, NodeTerms
 from cestgm_bayes.inference.bridge.variables import Variables
 from cestgm_bayes.inference.labels import pair_labels, parameter_labels, reported_variables
 from cestgm_bayes.inference.layout import Layout
-from cestgm_bayes.inference.pilot.slab import slab_peak
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.inference.scales import user_map
 from cestgm_bayes.inference.target import SUBJECT_SCALE, SUBJECT_SHAPE, Target
@@ -41,10 +41,17 @@ def _product(matrix: sparse.csr_array, vector: Any) -> Any:
     return pt.zeros(matrix.shape[0])[rows].inc(entries.data * vector[columns])
 
 
+def _slab_peak(size: Ints, df: float) -> Floats:
+    """The log density at zero of a standard t vector."""
+    if np.isinf(df):
+        return -size / 2 * np.log(2 * np.pi)
+    return gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df * np.pi)
+
+
 def _slab_variable(variables: Variables, start: np.ndarray) -> Any:
     """Independent standard multivariate t vectors, one for each pair."""
     sizes, df = np.bincount(variables.pair), variables.df
-    peak = slab_peak(sizes, df).sum()
+    peak = _slab_peak(sizes, df).sum()
 
     def logp(value: Any, _: Any) -> Any:
         if np.isinf(df):
@@ -139,7 +146,9 @@ def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Mod
         weighted += _memory_log_prior(target, layout, own)
         if dataset.subjects:
             cores = layout.group_start[: layout.nodes + 1]
-            weighted += _product(sparse.csr_array((target.tilt[: cores[-1]], np.arange(cores[-1]), cores)), own)
+            weighted += _product(
+                sparse.csr_array((target.tilt[: cores[-1]], np.arange(cores[-1]), cores)), own
+            )
         # NetCDF, and so PyMC, allows no slash in a name.
         potentials = [
             pm.Potential(f"term[{name.replace('%', '%25').replace('/', '%2F')}]", weighted[node])

@@ -16,6 +16,7 @@ from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.matrices import by_size, eigen_map, inverse_root
 from cestgm_bayes.inference.pilot.linearise import Linearised, Local
 from cestgm_bayes.inference.pilot.profile import Profiles
+from cestgm_bayes.inference.pilot.slab import tension_guess
 
 FULL_WEIGHT = 0.5  # every block stands in two terms
 WINDOW = 4  # batches
@@ -85,6 +86,10 @@ class Estimates:
 
     def _breadth(self, slab: Floats) -> Floats:
         return self.root @ np.linalg.solve(slab[self.entries], self.root)
+
+    def tension_guess(self, slab: Floats, df: float) -> Floats:
+        breadth, directions = np.linalg.eigh(self._breadth(slab))
+        return tension_guess(np.maximum(breadth, 0.0), (directions.mT @ self.signal)[..., 0] ** 2, df)
 
     def chi_squares(self, slab: Floats, same_time: Floats) -> Floats:
         """(2, pair) under the more cautious noise: the same-time part, and the lagged."""

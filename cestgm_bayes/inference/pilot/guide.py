@@ -52,12 +52,8 @@ def _couplings(around: Linearised, total: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((value[kept], (row[kept], column[kept])), shape=strength.shape)
 
 
-def tensions(pilot: Pilot, around: Linearised, penalty: Penalty) -> Floats:
-    """The heavy tail of the slab pulls less on a strong near block."""
-    return np.minimum(penalty.tensions(pilot.point.x[around.positions]), 1.0)
-
-
 def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Floats) -> Guide:
+    """Its guesses at the tensions are left to be filled in, once the slab is settled."""
     layout, terms, local = pilot.layout, pilot.point.terms, around.local
     near, every, squared = local.pairs, np.arange(layout.pairs), layout.block_size**2
     x = pilot.point.x[around.positions]
@@ -73,8 +69,6 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
     curvature[ranges(pointers(squared)[near], squared[near])] = sum(
         information[around.block_entries[side]] for side in (0, 1)
     )
-    tension = np.ones(layout.pairs)
-    tension[near] = tensions(pilot, around, penalty)
     slot = np.full((layout.pairs, 2), -1)
     slot[near] = around.slots - local.row_start[local.node_start][around.node[around.slots]]
 
@@ -96,12 +90,12 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
         local_size=local.sizes,
         slot=slot,
         curvature=curvature,
-        tension=tension,
+        tension_guess=np.empty((layout.pairs, 3)),
         coupled_start=pointers(np.bincount(pair, minlength=layout.pairs)),
         coupled=group[order],
         rivals=np.bincount(pair[value > RIVAL], minlength=layout.pairs),
         warp=warp,
         reference=pilot.point.x.copy() if bounded else np.empty(0),
         move_size=int(np.clip(2.5 * np.sqrt(terms.scored_count), 40, 160)),
-        cluster_size=int(np.clip(float(__import__('os').environ.get('CS',1.6)) * np.sqrt(terms.scored_count), 25, 160)),
+        cluster_size=int(np.clip(1.6 * np.sqrt(terms.scored_count), 25, 160)),
     )

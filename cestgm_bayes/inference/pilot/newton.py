@@ -29,7 +29,9 @@ class Penalty:
     tilt: Floats  # see `Target`
 
     @classmethod
-    def of(cls, layout: Layout, pairs: Ints, own_precision: Floats, slab: Floats, df: float, tilt: Floats) -> "Penalty":
+    def of(
+        cls, layout: Layout, pairs: Ints, own_precision: Floats, slab: Floats, df: float, tilt: Floats
+    ) -> "Penalty":
         sizes = np.r_[np.ones(layout.own_size, dtype=np.int64), layout.block_size[pairs]]
         return cls(block_diagonal(np.r_[own_precision, slab], sizes), sizes, layout.own_size, df, tilt)
 
@@ -43,7 +45,10 @@ class Penalty:
 
     def values(self, x: Floats) -> Floats:
         own, blocks = self._distances(x)
-        return np.r_[own / 2 - self.tilt * x[: self.own_size], slab_penalties(blocks, self.sizes[self.own_size :], self.df)]
+        return np.r_[
+            own / 2 - self.tilt * x[: self.own_size],
+            slab_penalties(blocks, self.sizes[self.own_size :], self.df),
+        ]
 
     def tensions(self, x: Floats) -> Floats:
         return slab_tensions(self._distances(x)[1], self.sizes[self.own_size :], self.df)

@@ -65,7 +65,7 @@ def _profile(
                         information[entry + i * block + j] += matrix[row, top + i] * matrix[row, top + j]
                     linear[coefficient + i] += information[entry + i * block + j] * chain.point.x[start + j]
                     information[entry + i * block + j] -= (
-                        chain.guide.tension[pair] * target.slab[target.matrix_start[pair] + i * block + j]
+                        chain.tension[pair] * target.slab[target.matrix_start[pair] + i * block + j]
                     )
                     chain.change[top + j] = i == j
                 for row in range(top, top + i + 1):
@@ -85,10 +85,13 @@ def _profile(
         coefficient += block
 
 
-def profile_blocks(point: Point, target: Target, guide: Guide, around: Linearised) -> Profiles:
+def profile_blocks(
+    point: Point, target: Target, guide: Guide, around: Linearised, tensions: Floats
+) -> Profiles:
     pairs = around.local.pairs
     sizes = point.terms.layout.block_size[pairs]
     chain = make_chain(point, target, replace(guide, move_size=REFITTED))
+    chain.tension[pairs] = tensions
     information, linear = np.zeros(int((sizes**2).sum())), np.zeros(sizes.sum())
     room = len(linear) * (REFITTED + 1)
     counts, columns, values = (

@@ -26,6 +26,7 @@ ROUGH, FINE = 3.0, 0.2  # Newton tolerances, in units of log density
 NEAR_BUDGET, FEWEST_NEAR, MOST_NEAR = 420, 4, 40  # pairs over all nodes, and a node's own
 NEAR_COEFFICIENTS = 600  # at most, for a node
 ALIKE = 0.6  # the correlation from which one series can stand in for another
+TENSIONS = (1.0, 3.0, 9.0)
 IMPUTATIONS = 10
 MOST_SETTLING, SETTLED = 20, 0.01  # passes for the subjects' tilt, and the change that ends them
 MEMORY_POWER = 1.25
@@ -111,7 +112,7 @@ class Pilot:
         return prior
 
     def penalty(self, pairs: Ints) -> Penalty:
-        slab = slab_of(self.encoding, self.spectra, self.scales, self.prior.df, pairs)
+        slab = slab_of(self.encoding, self.spectra, self.scales, pairs)
         return Penalty.of(self.layout, pairs, self.own_precision, slab.precision, self.prior.df, self.tilt)
 
     def _fit_subjects(self) -> None:
@@ -187,8 +188,16 @@ class Pilot:
         return self._candidates(chi_square)
 
     def _evidence(self, chi_square: Floats) -> Floats:
-        breadth = self.point.terms.scored_count * self.scales[0] ** 2
-        return (chi_square * breadth / (1 + breadth) - self.layout.block_size * np.log1p(breadth)) / 2
+        """At the best of a few tensions; a large block with a weak edge needs a high one."""
+        sizes, df = self.layout.block_size, self.prior.df
+        best = np.full(len(sizes), -np.inf)
+        for tension in TENSIONS if df < np.inf else (1.0,):
+            breadth = self.point.terms.scored_count * self.scales[0] ** 2 / tension
+            rarity = df * (tension - 1 - np.log(tension)) if tension > 1 else 0.0
+            best = np.maximum(
+                best, chi_square * (breadth / (1 + breadth)) - sizes * np.log1p(breadth) - rarity
+            )
+        return best / 2
 
     def _candidates(self, chi_square: Floats) -> Candidates:
         layout, on, evidence = self.layout, self.point.on, self._evidence(chi_square)

@@ -14,15 +14,14 @@ from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.matrices import by_size
 from cestgm_bayes.inference.pilot.spectra import Spectra, overlap, with_variances
 
-RARE_VARIANCE = (
-    0.05  # the least variance of a discrete node, in squared steps: it bounds the prior odds ratios
-)
+RARE_VARIANCE = 0.05  # a discrete node's least variance, in squared steps: it bounds the prior odds ratios
+TENSION_STEPS, TENSION_CAUTION = 12, 0.85
 
 
 @dataclass(frozen=True)
 class Slab:
     precision: Floats  # flat
-    constant: Floats  # log density at zero
+    constant: Floats  # the log density at zero of a normal with that precision
 
 
 def coherence_spectra(encoding: Encoding, residual: Spectra) -> Spectra:
@@ -46,7 +45,7 @@ def slab_precision(encoding: Encoding, spectra: Spectra, scales: Floats, pairs: 
     return with_variances(precision, spectra, spectra, layout, pairs)
 
 
-def slab_of(encoding: Encoding, spectra: Spectra, scales: Floats, df: float, pairs: Ints) -> Slab:
+def slab_of(encoding: Encoding, spectra: Spectra, scales: Floats, pairs: Ints) -> Slab:
     layout, precision = encoding.layout, slab_precision(encoding, spectra, scales, pairs)
     sizes, signed = layout.block_size[pairs], encoding.sign[layout.block_start[pairs]] != 0
     constant = np.empty(len(pairs))
@@ -54,18 +53,29 @@ def slab_of(encoding: Encoding, spectra: Spectra, scales: Floats, df: float, pai
         size = entries.shape[1]
         # With independent signs, keeping one orthant keeps exactly 2^-size of the slab.
         precision[entries[signed[chosen]]] *= np.eye(size)
-        peak = slab_peak(size, df)
+        peak = -size / 2 * np.log(2 * np.pi)
         constant[chosen] = (
             peak + np.linalg.slogdet(precision[entries])[1] / 2 + signed[chosen] * size * np.log(2)
         )
     return Slab(precision, constant)
 
 
-def slab_peak(size: Ints | int, df: float) -> Floats:
-    """The log density at zero of a standard t vector."""
+def tension_guess(breadth: Floats, squares: Floats, df: float) -> Floats:
+    """A gamma a little wider than each block's posterior tension, as `Guide.tension_guess` holds it.
+
+    The arguments are (block, direction): the slab's variance and the squared estimate, over the noise's.
+    """
     if np.isinf(df):
-        return -size / 2 * np.log(2 * np.pi)
-    return gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(df * np.pi)
+        return np.zeros((len(breadth), 3))
+    mean = np.ones((len(breadth), 1))
+    for _ in range(TENSION_STEPS):
+        fitted = breadth / (breadth + mean)
+        distance = (squares * fitted / (breadth + mean)).sum(axis=1, keepdims=True)
+        mean = (df + fitted.sum(axis=1, keepdims=True)) / (df + distance)
+    shape = TENSION_CAUTION * (df + (fitted**2).sum(axis=1, keepdims=True)) / 2
+    rate = shape / mean
+    constant = df / 2 * np.log(df / 2) - gammaln(df / 2) - shape * np.log(rate) + gammaln(shape)
+    return np.hstack([shape, rate, constant])
 
 
 def slab_tensions(distance: Floats, sizes: Ints, df: float) -> Floats:

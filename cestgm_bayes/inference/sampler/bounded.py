@@ -44,7 +44,8 @@ def _set_walls(chain: Chain, count: int) -> int:
     """
     point, layout, size, walls = chain.point, chain.point.terms.layout, chain.offsets[count], 0
     for row in range(size):
-        if sign := chain.target.sign[chain.positions[row]]:
+        sign = chain.target.sign[chain.positions[row]]
+        if sign != 0:
             for column in range(size):
                 chain.walls[walls, column] = sign * (column == row)
             chain.walls[walls, size] = sign * point.x[chain.positions[row]]
@@ -93,7 +94,9 @@ def set_bounds(chain: Chain, count: int) -> int:
             bounded |= chain.target.sign[start + row] != 0
     if not bounded:
         return 0
-    walls = _set_walls(chain, count) if attempt(chain, count, any_bool(False), any_bool(False)) > -np.inf else 0
+    walls = (
+        _set_walls(chain, count) if attempt(chain, count, any_bool(False), any_bool(False)) > -np.inf else 0
+    )
     set_pull(chain, count)
     take_back(chain, count, any_bool(False))
     _colour(chain, size, chain.pull)
@@ -134,7 +137,10 @@ def propose_within(chain: Chain, rng: np.random.Generator, count: int, walls: in
         wall, time = _next_bounce(chain, walls, size, left)
         cosine, sine, left = math.cos(time), math.sin(time), left - time
         for row in range(size):
-            away[row], speed[row] = cosine * away[row] + sine * speed[row], cosine * speed[row] - sine * away[row]
+            away[row], speed[row] = (
+                cosine * away[row] + sine * speed[row],
+                cosine * speed[row] - sine * away[row],
+            )
             normal[row] = chain.walls[max(wall, 0), row]
         if wall < 0 or bounce == MOST_BOUNCES:
             log_ratio += _energy(chain, size, away) if wall < 0 else -np.inf

@@ -28,6 +28,8 @@ def make_chain(
         log_odds=target.log_odds.copy(),
         learned_on=np.array([np.count_nonzero(point.on & target.learned)]),
         learned_count=int(np.count_nonzero(target.learned)),
+        tension=np.ones(layout.pairs),
+        peak=target.slab_constant + target.correction,
         tally=np.zeros((0, 0)) if tally is None else tally,
         log_step=np.zeros((0, 0)) if log_step is None else log_step,
         queue=np.zeros(layout.pairs, dtype=np.int64),

@@ -13,7 +13,6 @@ from cestgm_bayes.arrays import F1
 from cestgm_bayes.compiled.jit import inner
 from cestgm_bayes.compiled.lanes import item
 from cestgm_bayes.inference.sampler.records import CLEAR, DRAW, Chain
-from cestgm_bayes.inference.target import slab_distance, slab_log_density
 
 HALF_LOG_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -104,10 +103,4 @@ def log_bayes_factor(chain: Chain, place: int, count: int) -> float:
             gain += tail
             typical += sign * math.exp(-typical * typical / 2 - HALF_LOG_TWO_PI - tail)
         values[row] -= typical / pivot
-    for row in range(top, end):
-        values[row] = point.x[start + row] - values[row]
-    # Put the true slab in place of its quadratic stand-in.
-    distance = slab_distance(target, pair, values, top, end - top)
-    return (
-        gain + slab_log_density(target, pair, distance, end - top) + chain.guide.tension[pair] * distance / 2
-    )
+    return gain + chain.peak[pair]

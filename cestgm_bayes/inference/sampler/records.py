@@ -29,7 +29,7 @@ class Guide(Record):
     local_size: I1  # (node,)
     slot: I2  # (pair, 2) a near pair's first row in the matrices of its two nodes, else -1
     curvature: F1  # each block's own matrix, laid out like the slab
-    tension: F1  # (pair,) how much of the slab's precision to add to it
+    tension_guess: F2  # (pair, 3) a gamma's shape and rate, and its prior's log normaliser less its own
     coupled_start: I1  # (pair + 1,) into `coupled`
     coupled: I1  # groups whose values depend on the block's, strongest first
     rivals: I1  # (pair,) how many of those depend on it so strongly that they may replace it
@@ -47,6 +47,8 @@ class Chain(Record):
     log_odds: F1  # (pair,) the target's, unless another step samples them
     learned_on: I1  # (1,) how many of the learned pairs are on
     learned_count: int
+    tension: F1  # (pair,) see `tension`
+    peak: F1  # (pair,) the log of the factor that a block at zero brings to the target, given its tension
     tally: F2  # (pair, 8)
     log_step: F2  # (kind of move, node)
     queue: I1  # the free pairs, by level; level k is visited every 2^k sweeps

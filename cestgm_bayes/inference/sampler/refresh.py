@@ -27,7 +27,13 @@ COVARIATE_PERIOD = 2
 
 @inner
 def _refresh(
-    chain: Chain, rng: np.random.Generator, count: int, kind: int, members: int, rate: float
+    chain: Chain,
+    rng: np.random.Generator,
+    count: int,
+    kind: int,
+    members: int,
+    rate: float,
+    bounded: bool | None,
 ) -> None:
     """Redraw the move in hand, with the step size of the cluster's first `members`, adapted at `rate`."""
     if not set_factor(chain, count):
@@ -38,12 +44,13 @@ def _refresh(
     step = min(1.0, math.exp(log_step) * math.sqrt(1 - rng.random()))
     if rng.random() < CAUTIOUS_SHARE:
         step, rate = step * (1 - rng.random()) / 2, 0.0
-    walls = set_bounds(chain, count) if len(chain.guide.reference) else 0
-    if walls:
-        log_ratio = propose_within(chain, rng, count, walls, step)
-        if rate > SETTLING_RATE:  # the start is only roughly inside the walls: take any gain
-            log_ratio = max(log_ratio, 0.0)
-    else:
+    walls, log_ratio = 0, 0.0
+    if bounded is not None:
+        walls = set_bounds(chain, count)
+        log_ratio = propose_within(chain, rng, count, walls, step) if walls else 0.0
+    if rate > SETTLING_RATE and log_ratio > -np.inf:  # the start is only roughly right: take any gain
+        log_ratio = max(log_ratio, 0.0)
+    if not walls:
         set_pull(chain, count)
         log_ratio = -propose(chain, rng, count, step, any_bool(True))
     log_ratio += attempt(chain, count, any_bool(False), any_bool(True))
@@ -87,7 +94,11 @@ def _grow(chain: Chain, rng: np.random.Generator, seed: int, stamp: int) -> tupl
             for other_place in range(point.degree[joining]):
                 pair = point.neighbours[joining, other_place]
                 inside = chain.covered[layout.first[pair] + layout.second[pair] - joining] == stamp
-                if inside and not _moves_alone(chain, pair) and (chain.offsets[grown] <= room or members == 1):
+                if (
+                    inside
+                    and not _moves_alone(chain, pair)
+                    and (chain.offsets[grown] <= room or members == 1)
+                ):
                     grown = append(chain, grown, 2 * layout.nodes + pair, draw)
             if chain.offsets[grown] <= room or members == 1:
                 chain.cluster[members], chain.covered[joining] = joining, stamp
@@ -119,12 +130,14 @@ def _waiting(chain: Chain, node: int) -> bool:
 
 
 @inner
-def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float) -> None:
+def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float, bounded: bool | None) -> None:
     point, nodes, stamp = chain.point, chain.point.terms.layout.nodes, any_int(0)
     for node in range(nodes):
         chain.covered[node] = 0
         for place in range(point.degree[node]):
-            chain.stale[point.neighbours[node, place]] = not _moves_alone(chain, point.neighbours[node, place])
+            chain.stale[point.neighbours[node, place]] = not _moves_alone(
+                chain, point.neighbours[node, place]
+            )
     turn, backwards = int(rng.random() * nodes), rng.random() < 0.5
     for place in range(nodes):
         seed = (turn - place if backwards else turn + place) % nodes
@@ -132,20 +145,22 @@ def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float) -> No
             stamp += 1
             count, members = _grow(chain, rng, seed, stamp)
             _reverse(chain, count)
-            _refresh(chain, rng, count, any_int(CLUSTER), members, rate)
+            _refresh(chain, rng, count, any_int(CLUSTER), members, rate, bounded)
 
 
 @inner
-def refresh_all(chain: Chain, rng: np.random.Generator, sweep: int, rate: float) -> None:
+def refresh_all(
+    chain: Chain, rng: np.random.Generator, sweep: int, rate: float, bounded: bool | None
+) -> None:
     point, layout, draw = chain.point, chain.point.terms.layout, any_int(DRAW)
     nodes, none, one, two = layout.nodes, any_int(0), any_int(1), any_int(2)
-    _refresh_clusters(chain, rng, rate)
+    _refresh_clusters(chain, rng, rate, bounded)
     for node in range(nodes):
         chain.cluster[0] = node
         covariates, hard = size_of(layout, nodes + node) > 0, chain.log_step[CLUSTER, node] < HARD_LOG_STEP
         if hard or (covariates and (sweep + node) % COVARIATE_PERIOD == 0):
             count = append(chain, none, nodes + node, draw) if covariates else none
-            _refresh(chain, rng, append(chain, count, node, draw), any_int(OWN), one, rate)
+            _refresh(chain, rng, append(chain, count, node, draw), any_int(OWN), one, rate, bounded)
         for place in range(point.degree[node]):
             pair = point.neighbours[node, place]
             other, group = layout.second[pair], 2 * nodes + pair
@@ -155,4 +170,4 @@ def refresh_all(chain: Chain, rng: np.random.Generator, sweep: int, rate: float)
                 for end in (node, other):
                     if chain.guide.slot[pair, 0] >= 0 and not (signed and is_warped(chain, end)):
                         count = append(chain, count, end, draw)
-                _refresh(chain, rng, append(chain, count, group, draw), any_int(SOLO), two, rate)
+                _refresh(chain, rng, append(chain, count, group, draw), any_int(SOLO), two, rate, bounded)

@@ -124,7 +124,7 @@ class Sampler:
         tuning = state.sweeps < self.tune
         rate = 3 / np.sqrt(state.sweeps + 9) if tuning else 0.0
         heat = FIRST_HEAT if state.sweeps == 0 and self.tune >= 10 else 1.0
-        sweep(self.chain, self.rng, state.sweeps, float(rate), heat)
+        sweep(self.chain, self.rng, state.sweeps, float(rate), heat, bool(len(plan.guide.reference)) or None)
         state.sweeps += 1
         if state.sweeps in self.windows:
             self._close_window()

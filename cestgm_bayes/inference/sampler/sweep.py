@@ -7,6 +7,7 @@ from cestgm_bayes.compiled.jit import any_int, inner, kernel
 from cestgm_bayes.inference.sampler.records import Chain
 from cestgm_bayes.inference.sampler.refresh import refresh_all
 from cestgm_bayes.inference.sampler.switch import switch
+from cestgm_bayes.inference.sampler.tension import redraw_tensions
 from cestgm_bayes.inference.terms.records import Point
 
 
@@ -23,14 +24,20 @@ def _visit(chain: Chain, rng: np.random.Generator, pair: int, heat: float) -> No
 
 
 @kernel
-def sweep(chain: Chain, rng: np.random.Generator, number: int, rate: float, heat: float) -> None:
-    """Visit this sweep's share of each level of the schedule, then redraw all values."""
+def sweep(
+    chain: Chain, rng: np.random.Generator, number: int, rate: float, heat: float, bounded: bool | None
+) -> None:
+    """Visit this sweep's share of each level of the schedule, then redraw all values.
+
+    `bounded` is None if no value has a bound, and the code for bounds is then not compiled.
+    """
+    redraw_tensions(chain, rng)
     for level in range(len(chain.level_start) - 1):
         start, period = chain.level_start[level], 1 << level
         size, turn = chain.level_start[level + 1] - start, number % period
         for index in range(start + size * turn // period, start + size * (turn + 1) // period):
             _visit(chain, rng, chain.queue[index], heat)
-    refresh_all(chain, rng, number, rate)
+    refresh_all(chain, rng, number, rate, bounded)
 
 
 @kernel

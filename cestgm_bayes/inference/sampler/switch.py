@@ -19,6 +19,7 @@ from cestgm_bayes.inference.sampler.records import (
     Chain,
 )
 from cestgm_bayes.inference.sampler.system import append, set_factor, set_pull, size_of
+from cestgm_bayes.inference.sampler.tension import draw_tension
 from cestgm_bayes.inference.sampler.trial import attempt, take_back
 
 LARGEST_LOG_ODDS = 680.0  # keeps every tally, and so every Bayes factor, finite
@@ -126,6 +127,8 @@ def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, 
     The move is proposed according to its approximate conditional odds, so most visits evaluate no term.
     A `heat` above 1 flattens the target, to scatter the starts.
     """
+    if entering >= 0:
+        draw_tension(chain, rng, entering)
     followers = _add_followers(chain, entering, leaving)
     count = _add_blocks(chain, followers, leaving, entering)  # the reverse, until it is weighed
     if not set_factor(chain, count):

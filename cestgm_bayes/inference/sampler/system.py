@@ -9,7 +9,7 @@ from cestgm_bayes.compiled.lanes import LANES, item, load, store
 from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.sampler.records import Chain
 from cestgm_bayes.inference.sampler.warp import is_warped, warp_pull
-from cestgm_bayes.inference.target import memory_log_prior, slab_distance, slab_tension
+from cestgm_bayes.inference.target import memory_log_prior
 from cestgm_bayes.inference.terms.node import add_gradient
 
 
@@ -63,7 +63,7 @@ def _fill(chain: Chain, count: int) -> None:
                 at = target.matrix_start[pair] + i * size
                 for j in range(size):
                     matrix[top + i, top + j] = (
-                        guide.curvature[at + j] + guide.tension[pair] * target.slab[at + j]
+                        guide.curvature[at + j] + chain.tension[pair] * target.slab[at + j]
                     )
         for node in nodes_of(layout, group):
             slot = slot_of(chain, group, node) if node >= 0 else -1
@@ -121,9 +121,11 @@ def set_pull(chain: Chain, count: int) -> None:
         for i in range(size):
             chain.pull[top + i] = 0.0
             if pair < 0:
-                chain.pull[top + i] = target.tilt[start + i] - target.own_precision[start + i] * point.x[start + i]
+                chain.pull[top + i] = (
+                    target.tilt[start + i] - target.own_precision[start + i] * point.x[start + i]
+                )
         if pair >= 0 and point.on[pair]:
-            tension = slab_tension(target, slab_distance(target, pair, point.x, start, size), size)
+            tension = chain.tension[pair]
             for i in range(size):
                 for j in range(size):
                     chain.pull[top + i] -= (

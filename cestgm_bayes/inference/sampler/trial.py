@@ -6,7 +6,7 @@ from cestgm_bayes.compiled.jit import any_int, inner
 from cestgm_bayes.inference.sampler.records import CLEAR, DRAW, Chain
 from cestgm_bayes.inference.sampler.system import nodes_of, size_of
 from cestgm_bayes.inference.sampler.warp import is_warped, warp_change
-from cestgm_bayes.inference.target import memory_log_prior, slab_distance, slab_log_density
+from cestgm_bayes.inference.target import memory_log_prior, slab_distance
 from cestgm_bayes.inference.terms.node import evaluate, margin, statistics_of
 from cestgm_bayes.inference.terms.records import NO_ROWS
 
@@ -39,9 +39,13 @@ def _log_prior(chain: Chain, count: int) -> float:
             value += memory_log_prior(target, group, point.x[start + 1])[0]
         if pair < 0:
             for position in range(start, start + size):
-                value += (target.tilt[position] - target.own_precision[position] * point.x[position] / 2) * point.x[position]
+                value += (
+                    target.tilt[position] - target.own_precision[position] * point.x[position] / 2
+                ) * point.x[position]
         elif point.on[pair]:
-            value += slab_log_density(target, pair, slab_distance(target, pair, point.x, start, size), size)
+            value += (
+                chain.peak[pair] - chain.tension[pair] * slab_distance(target, pair, point.x, start, size) / 2
+            )
     return value
 
 

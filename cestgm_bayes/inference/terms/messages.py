@@ -146,7 +146,9 @@ def _set_forward(point: Point, node: int, at: Places) -> int:
 
 
 @inlined
-def _put_means(point: Point, node: int, at: Places, step: int, left: int, right: int, right_step: int) -> None:
+def _put_means(
+    point: Point, node: int, at: Places, step: int, left: int, right: int, right_step: int
+) -> None:
     """Write the mean statistics to the residual; the probabilities are the products of two runs of lanes."""
     terms, work, table = point.terms, point.scratch, point.terms.state_statistics
     first, count = statistics_of(terms.layout, node)
@@ -176,18 +178,24 @@ def _backward_pass(point: Point, node: int, at: Places, steps: int, tally: bool,
             _put_means(point, node, at, step, forward + size, source, LANES)
         for kept in range(0, width, states * LANES):
             for j in range(0, states * LANES, LANES):
-                store(work, ahead + kept + j, load(work, source + kept + j) * (load(work, emission + j) * scale))
+                store(
+                    work, ahead + kept + j, load(work, source + kept + j) * (load(work, emission + j) * scale)
+                )
         source = at.backward + (step * width if keep else 0)
         for kept in range(recent):  # back to each history (j, kept), from each next state
             left, weights = ahead + kept * states * LANES, at.reverse + kept * states * states
-            set_products(work, source + kept * LANES, recent * LANES, left, LANES, weights, states, states, states)
+            set_products(
+                work, source + kept * LANES, recent * LANES, left, LANES, weights, states, states, states
+            )
         if tally and step % CHUNK == 0:
             count = min(CHUNK, steps - step)
             for kept in range(recent):
                 right = ahead + kept * states * LANES
                 for history in range(kept, histories, recent):
                     target = at.expected + history * states * LANES
-                    add_products(work, target, LANES, forward + history * LANES, size, right, width, count, states)
+                    add_products(
+                        work, target, LANES, forward + history * LANES, size, right, width, count, states
+                    )
 
 
 @inner
@@ -212,7 +220,11 @@ def _sum_chain(point: Point, node: int, at: Places, keep: bool) -> None:
     work, recent = point.scratch, at.histories // at.states
     for oldest in range(at.states):
         for later in range(at.histories):
-            put(work, at.reverse + later * at.states + oldest, item(work, at.transition + oldest * recent * at.states + later))
+            put(
+                work,
+                at.reverse + later * at.states + oldest,
+                item(work, at.transition + oldest * recent * at.states + later),
+            )
     # A backward guess is forgotten as fast as a forward one, so a short run gives each lane its start.
     memory = _set_forward(point, node, at)
     for entry in range(at.histories):
@@ -235,13 +247,17 @@ def _sum_independent_rows(point: Point, node: int, at: Places) -> None:
             mass += load(work, emission + j)
         store(work, scale, 1.0 / mass)
         for j in range(0, at.states * LANES, LANES):
-            store(work, at.expected + j, load(work, at.expected + j) + load(work, emission + j) * load(work, scale))
+            store(
+                work,
+                at.expected + j,
+                load(work, at.expected + j) + load(work, emission + j) * load(work, scale),
+            )
         _put_means(point, node, at, step, emission, scale, 0)
 
 
 @inner
 def sum_over_paths(point: Point, node: int, at: Places, keep: bool) -> float:
-    """The log normaliser. The mean statistics go to the residual, and the expected transitions are tallied."""
+    """The log normaliser. Mean statistics go to the residual, and expected transitions are tallied."""
     work, size = point.scratch, (at.histories + 1) * LANES
     log_scale = _set_emissions(point, node, at)
     if point.terms.order[node]:
@@ -264,7 +280,9 @@ def write_rows(point: Point, node: int, at: Places, directions: int) -> None:
             t = lags + lane * at.steps + step
             state = item(point.state, node * terms.width + t) if item(terms.scored, t) else anchor
             index, forward = history * states + state, at.forward + step * (width + LANES) + lane
-            factor = item(work, at.transition + index) * item(work, at.emission + (step * states + state) * LANES + lane)
+            factor = item(work, at.transition + index) * item(
+                work, at.emission + (step * states + state) * LANES + lane
+            )
             if order == 0:
                 point.rows[0, t] = point.rows[1, t] = factor * item(work, forward + 3 * LANES)
                 continue

@@ -75,7 +75,9 @@ def _factor(point: Point, node: int, length: int) -> int:
 
 
 @inner
-def _recur(source: F1, target: F1, at: int, step: int, count: int, gain: float, slope: float, last: float) -> float:
+def _recur(
+    source: F1, target: F1, at: int, step: int, count: int, gain: float, slope: float, last: float
+) -> float:
     """target[t] = gain · source[t] - slope · target[t - step], two rows a turn to halve the wait."""
     for t in range(at, at + step * (count - 1), 2 * step):
         near = gain * item(source, t)
