@@ -64,7 +64,10 @@ def _with_noisy_effects(draws: Draws) -> Parameters:
         return typical
     drawn = draws.effects(typical.x, np.arange(len(draws.posterior.kept))[-1:])
     share = np.sqrt(draws.posterior.weight[draws.layout.statistic_node, None])
-    return Parameters(typical.pairs, typical.x, typical.effects + share * (drawn - typical.effects))
+    noise = share * (drawn - typical.effects)
+    # What all subjects share is cancelled by the draw's own theta, which is not the one in use here.
+    noise -= noise[:, draws.dataset.row_subject].mean(axis=1, keepdims=True)
+    return Parameters(typical.pairs, typical.x, typical.effects + noise)
 
 
 def site_law(family: Family, x: Floats, natural: Floats, own: Floats, trials: Floats | None) -> SiteLaw:

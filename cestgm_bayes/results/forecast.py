@@ -12,7 +12,7 @@ from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.data.future import extend
 from cestgm_bayes.process.simulation import to_frame
 from cestgm_bayes.results.simulator import Simulator
-from cestgm_bayes.results.summaries import summarise
+from cestgm_bayes.results.summaries import behind_keys, summarise
 
 PATHS_PER_DRAW = 20
 
@@ -30,8 +30,7 @@ class Futures:
         table = pd.concat(parts, ignore_index=True)
         table.insert(0, "series", np.repeat(dataset.names, steps))
         table.insert(1, "step", np.tile(np.arange(1, steps + 1), len(parts)))
-        labels = self.labels.iloc[table["step"] - 1].reset_index(drop=True)
-        return labels.join(table, lsuffix="_key")
+        return behind_keys(self.labels.iloc[table["step"] - 1], table)
 
     def paths(self) -> pd.DataFrame:
         """A column per series, indexed by path and step."""

@@ -7,7 +7,7 @@ from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.posterior import missing_cells
 from cestgm_bayes.results.draws import Draws
-from cestgm_bayes.results.summaries import COLUMNS, summarise
+from cestgm_bayes.results.summaries import COLUMNS, behind_keys, summarise
 
 
 def imputed_table(draws: Draws, bounds: Floats) -> pd.DataFrame:
@@ -20,4 +20,4 @@ def imputed_table(draws: Draws, bounds: Floats) -> pd.DataFrame:
     parts = [summarise(dataset.families[node], cells[:, nodes == node], bounds) for node in np.unique(nodes)]
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=COLUMNS, dtype=float)
     table.insert(0, "series", np.array(dataset.names, dtype=object)[nodes])
-    return dataset.labels.iloc[rows].reset_index(drop=True).join(table, lsuffix="_key")
+    return behind_keys(dataset.labels.iloc[rows], table)

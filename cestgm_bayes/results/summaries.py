@@ -35,3 +35,9 @@ def summarise(family: Family, values: Floats, bounds: Floats) -> pd.DataFrame:
         shares = np.array([(values == level).mean(axis=0) for level in range(len(family.labels))])
         table |= {"value": family.decode(shares.argmax(axis=0)), "probability": shares.max(axis=0)}
     return pd.DataFrame({name: table.get(name, np.nan) for name in COLUMNS})
+
+
+def behind_keys(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Side by side. A key that is named like a column of the table gets "_key" after its name."""
+    keys = keys.rename(columns={name: f"{name}_key" for name in table.columns})
+    return pd.concat([keys.reset_index(drop=True), table], axis=1)
