@@ -25,6 +25,9 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 SAMPLE_LINES = 200
 MEMORY_PER_BYTE = 20
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
+_DATE_NAME = re.compile(r"(?i:(.*[^a-z])?(date|datum|fecha)(time|[^a-z].*)?|timestamp|day|week|month)|.*Date")
+# Days since 1899-12-30, from 1970 to 2100. R and Stata count from later dates, and stay below this range.
+EXCEL_ORIGIN, EXCEL_DAYS = "1899-12-30", (25_569, 73_051)
 
 
 class Line(NamedTuple):
@@ -60,7 +63,25 @@ def read_table(
         separator = SEPARATOR_NAMES.get(separator or "", separator) or _find_separator(text)
         lines = _text_lines(text, separator, source)
     frame = _tabulate(lines, source, header)
-    return parse_table(frame, decimal=decimal, dayfirst=dayfirst, points_are_decimal=separator != ";")
+    frame = parse_table(frame, decimal=decimal, dayfirst=dayfirst, points_are_decimal=separator != ";")
+    for name in filter(_DATE_NAME.fullmatch, frame.columns):
+        frame[name] = _from_day_numbers(frame[name])
+    return frame
+
+
+def _from_day_numbers(column: pd.Series) -> pd.Series:
+    """A spreadsheet's dates that have lost their format, as dates; any other column as it is."""
+    seen = column.dropna()
+    if column.dtype.kind not in "if" or seen.empty or not seen.between(*EXCEL_DAYS).all():
+        return column
+    dates = pd.to_datetime(column, unit="D", origin=EXCEL_ORIGIN).dt.round("s").dt.as_unit("us")
+    warnings.warn(
+        f"Column {column.name!r} is read as Excel's day numbers: {seen.iloc[0]} is "
+        f"{dates[seen.index[0]]:%Y-%m-%d}. If it holds something else, rename it.",
+        DataWarning,
+        stacklevel=3,
+    )
+    return dates
 
 
 def _read_bytes(path: str | Path) -> tuple[str, bytes]:

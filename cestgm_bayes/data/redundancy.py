@@ -16,6 +16,8 @@ from cestgm_bayes.families import Categorical, Levelled
 EXACT = 1e-9  # share of a series' variance that may be left, for rounding in the last digits
 SPARE_ROWS = 10  # beyond one per series, before a linear relation means anything
 SURPRISE = 9.0  # a coincidence must be rarer than exp(-SURPRISE) over all pairs
+SCREEN_ROWS = 64
+FEWEST_MOVES, SHORTEST_ARM = 20, 3  # of a function that turns once, and on each side of its turn
 
 
 def refuse_redundant(dataset: Dataset, background: Background) -> None:
@@ -30,6 +32,7 @@ def refuse_redundant(dataset: Dataset, background: Background) -> None:
     telling = evidence > needed
     _refuse_monotone(dataset, np.flatnonzero(ordered & telling), up, down, flat, needed)
     _refuse_determined(dataset, np.flatnonzero(levelled & telling), up | down, flat, needed)
+    _refuse_folded(dataset, np.flatnonzero(ordered & ~levelled & telling))
     numeric = np.flatnonzero(ordered & (telling | real))
     _refuse_linear(dataset, numeric, values[numeric], "a linear combination")
     positive = numeric[~(values[numeric] <= 0).any(axis=1)]
@@ -90,6 +93,26 @@ def _refuse_determined(dataset: Dataset, series: Ints, moves: Bools, flat: Bools
         surprising = _evidence((moves[j] & both).sum(), (flat[j] & both).sum()) > needed + freedom
         if surprising and (np.diff(first) > 0).all():
             _refuse(dataset, series[j], "a function", [series[i]])
+
+
+def _turns(steps: Floats) -> Ints:
+    signs = np.sign(steps)
+    return (signs[..., 1:] * signs[..., :-1] < 0).sum(axis=-1)
+
+
+def _refuse_folded(dataset: Dataset, series: Ints) -> None:
+    """A square or an absolute value turns just once when the rows are sorted by its argument."""
+    values = dataset.values[series]
+    for a, x in zip(series, values, strict=True):
+        order = np.argsort(x)[: np.isfinite(x).sum()]
+        steps = np.diff(values[:, order[np.linspace(0, len(order) - 1, SCREEN_ROWS).astype(int)]])
+        for b in series[(_turns(steps) <= 1) & (steps > 0).any(axis=1) & (steps < 0).any(axis=1)]:
+            first, second = np.diff(_shared(dataset, a, b))
+            moves = second[second != 0]
+            enough = len(moves) >= max(FEWEST_MOVES, len(second) / 2)
+            arm = min((moves > 0).sum(), (moves < 0).sum())
+            if enough and arm >= SHORTEST_ARM and (first > 0).all() and _turns(moves) == 1:
+                _refuse(dataset, b, "a square or a similar function", [a])
 
 
 def _refuse_linear(dataset: Dataset, series: Ints, x: Floats, relation: str) -> None:

@@ -70,6 +70,15 @@ def test_parquet_excel_and_standard_input(tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(read_table(path), EXPECTED)
 
 
+def test_excel_day_numbers_are_dates(read):
+    text = EXPECTED.assign(date=[45303, 45304, 45305]).to_csv(index=False)
+    with pytest.warns(DataWarning, match="45303 is 2024-01-12"):
+        pd.testing.assert_frame_equal(read(text), EXPECTED)
+    with pytest.warns(DataWarning, match="'Start date'"):
+        frame = read("Start date,updates,day\n45292.041667,45292,1\n45292.083333,45293,2\n")
+    assert frame.iloc[1].tolist() == [pd.Timestamp("2024-01-01 02:00"), 45293, 2]
+
+
 def test_several_sheets_need_a_choice(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
         EXPECTED.head(2).to_excel(book, sheet_name="old", index=False)

@@ -48,6 +48,8 @@ BAD = [
     (lambda f: np.exp(f.assign(c=f.a - f.b)), {}, "'c' is a product or ratio of 'a', 'b'"),
     (lambda f: f.assign(c=np.exp(-f.a.where(f.b < 1))), {}, "'c' is a copy or a monotone transform of 'a'"),
     (lambda f: f.assign(a=f.a.round(), c=f.a.round() % 2), {}, "'c' is a function of 'a'"),
+    (lambda f: f.assign(c=(f.a**2).round(3)), {}, "'c' is a square or a similar function of 'a'"),
+    (lambda f: f.assign(b=-abs(f.a.where(f.b < 1) - 1)), {}, "'b' is a square or a similar function of 'a'"),
     (lambda f: f.assign(w=2 * f.a), {"covariates": "w"}, "'a' follows exactly from its covariates"),
 ]
 
@@ -68,7 +70,8 @@ def test_coincidences_are_not_redundancy(rng, ar):
     rare[rng.integers(5, 15, 60), np.arange(60)] = 1
     wide, wide_binary = rng.normal(size=(25, 200)), rng.random((30, 200)) < 0.5
     separated = ar(200).assign(wet=lambda f: f.a > 0)
-    for table in (rare, wide, wide_binary, separated):
+    curved = ar(200).assign(b=lambda f: f.a**2 + 0.05 * f.b, extreme=lambda f: f.a.abs() > 1)
+    for table in (rare, wide, wide_binary, separated, curved):
         assert len(build_dataset(table).names) == table.shape[1]
 
 
