@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -28,6 +31,17 @@ def _fingerprint(plan: Plan, *lengths: int) -> str:
     return digest.hexdigest()
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except (OSError, EOFError, ValueError, BadZipFile) as error:
+        raise InputError(
+            f"The checkpoint's file {str(path)!r} is missing or damaged. Name another folder to start anew."
+        ) from error
+
+
 class Checkpoint:
     def __init__(
         self,
@@ -40,12 +54,15 @@ class Checkpoint:
         doublings: int,
     ) -> None:
         """An unseeded run takes over the seed of the run that it resumes."""
-        self.folder, self.course = Path(folder), course
+        self.folder, self.course = Path(folder).expanduser(), course
+        if self.folder.is_file():
+            raise InputError(f"The checkpoint {str(folder)!r} is a file. Name a folder, which may be new.")
         fingerprint = _fingerprint(plan, course.tune, course.draws, chains, doublings)
         run: dict[str, Any] = {"fingerprint": fingerprint, "seed": seed}
         description = self.folder / "run.json"
         if description.exists():
-            stored = json.loads(description.read_text())
+            with _reading(description) as file:
+                stored = json.load(file)
             if stored.get("fingerprint") != run["fingerprint"] or (seed_given and stored.get("seed") != seed):
                 raise InputError(
                     f"The checkpoint {str(folder)!r} is from a run with other data, settings or seed. "
@@ -62,7 +79,7 @@ class Checkpoint:
             np.savez(file, **arrays)
 
     def _read(self, name: str) -> dict[str, Any]:
-        with np.load(self.folder / name, allow_pickle=False) as stored:
+        with _reading(self.folder / name) as file, np.load(file, allow_pickle=False) as stored:
             return dict(stored)
 
     def save(self, chain: int, progress: Progress, trace: Trace) -> None:

@@ -65,7 +65,7 @@ def encode(dataset: Dataset, series_wise: bool) -> Encoding:
         statistics = family.statistics(x)
         trials = np.maximum(dataset.trials[node][seen], 1) if node in dataset.trials else 1.0
         # A floor holds for all values of the neighbours only if their centres stay put.
-        constant = np.isfinite(floors).any() and family.law != Law.GAUSSIAN
+        constant = bool(np.isfinite(floors).any()) and family.law != Law.GAUSSIAN
         centres.append(
             fit_centre(statistics / trials, seen, bases[dataset.design_of[node]], dataset, constant)
         )
@@ -187,7 +187,7 @@ def required_signs(families: tuple[Family, ...], layout: Layout) -> tuple[Ints, 
     of_pair = allowed[place[layout.first], place[layout.second]]
     sign = np.zeros(layout.size, dtype=np.int64)
     sign[layout.own_size :] = np.repeat(np.nan_to_num(of_pair), layout.block_size)
-    for node in np.flatnonzero(np.diag(allowed)[place]):
+    for node in np.flatnonzero(np.diag(allowed)[place]).tolist():
         sign[layout.core_parts(node)[2]] = allowed[place[node], place[node]]
     return sign, ~np.isnan(of_pair)
 

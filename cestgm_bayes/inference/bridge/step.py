@@ -26,7 +26,7 @@ class SpikeAndSlabStep(BlockedStep):
     def __init__(self, vars: list[Any], *, model: pm.Model, blocked: bool = True) -> None:
         parts: Any = parts_of(model)
         plan = parts.problem.plan
-        self.vars, self.variables = vars, parts.variables
+        self._vars, self._model, self.variables = vars, model, parts.variables
         self.keys = {variable.name: value.name for variable, value in zip(parts.free, vars, strict=True)}
         self.plan = replace(plan, gaps=replace(plan.gaps, row=plan.gaps.row[:0]))
         self.probability = None
@@ -37,6 +37,13 @@ class SpikeAndSlabStep(BlockedStep):
                 probability, inputs=model.value_vars, on_unused_input="ignore"
             )
         self.setup_chain(np.random.default_rng(), 0, 1000)
+
+    @property
+    def vars(self) -> list[Any]:  # type: ignore[override]
+        """`pm.sample` reads these before it starts, and the model may have grown since the step was made."""
+        if parts := parts_of(self._model):
+            _refuse_foreign_factors(self._model, parts)
+        return self._vars
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
@@ -80,11 +87,12 @@ class SpikeAndSlabStep(BlockedStep):
         return point | self.last, [{"edge_count": np.count_nonzero(state.on)}]
 
 
-def _foreign_factors(model: pm.Model, parts: Parts) -> list[str]:
-    """The user's variables and Potentials that depend on what the step samples."""
+def _refuse_foreign_factors(model: pm.Model, parts: Parts) -> None:
+    """Those are the user's variables and Potentials that depend on what the step samples."""
     ours = {*parts.free, *parts.potentials}
     others = [factor for factor in (*model.basic_RVs, *model.potentials) if factor not in ours]
-    return [factor.name for factor in others if not ours.isdisjoint(ancestors([factor]))]
+    if foreign := [factor.name for factor in others if not ours.isdisjoint(ancestors([factor]))]:
+        raise InputError(f"The step knows only the CEStGM's own factors, and would ignore {foreign}. {STOCK}")
 
 
 def make_step(problem: Problem, pymc_model: pm.Model | None) -> SpikeAndSlabStep:
@@ -98,6 +106,5 @@ def make_step(problem: Problem, pymc_model: pm.Model | None) -> SpikeAndSlabStep
         raise InputError(
             f"The step needs what this model's to_pymc() returned, not a copy or another model. {STOCK}"
         )
-    if foreign := _foreign_factors(model, parts):
-        raise InputError(f"The step knows only the CEStGM's own factors, and would ignore {foreign}. {STOCK}")
+    _refuse_foreign_factors(model, parts)
     return SpikeAndSlabStep([model.rvs_to_values[variable] for variable in parts.free], model=model)

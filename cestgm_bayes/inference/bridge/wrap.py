@@ -36,12 +36,13 @@ def _prior_probability(plan: Plan, edge: np.ndarray, stored: Any) -> Floats:
     if "edge_prior" in stored:
         return stored["edge_prior"].transpose("chain", "draw", ...).to_numpy()
     others = edge[..., target.learned].sum(axis=-1, keepdims=True) - edge
-    learned = (target.beta[0] + others) / (target.beta.sum() + max(target.learned.sum() - 1, 0))
+    learned = (target.beta[0] + others) / (target.beta.sum() + max(int(target.learned.sum()) - 1, 0))
     return np.where(target.learned, learned, expit(target.log_odds))
 
 
 def read_run(problem: Problem, idata: Any) -> tuple[Posterior, dict[str, Any]]:
-    stored, layout = getattr(idata, "posterior", {}), problem.encoding.layout
+    stored: Any = getattr(idata, "posterior", {})
+    layout = problem.encoding.layout
     needed = ["edge", "slab", "own", *(["subject_effect"] if problem.dataset.subjects else [])]
     if absent := [name for name in needed if name not in stored]:
         raise InputError(f"The posterior lacks {absent}. Pass what pm.sample() returned for model.to_pymc().")
@@ -59,9 +60,9 @@ def read_run(problem: Problem, idata: Any) -> tuple[Posterior, dict[str, Any]]:
     if "theta" in stored:
         matrix, offset = user_map(problem.encoding, np.arange(layout.pairs))
         thetas = reported_variables(problem.dataset, layout, np.arange(0))["theta"][1]
-        if not np.allclose(
-            (matrix @ x[0] + offset)[thetas], stored["theta"].isel(chain=0, draw=0), rtol=1e-6
-        ):
+        fullest = int(on.sum(axis=1).argmax())  # another slab shows only where a block is on
+        found = stored["theta"].isel(chain=fullest // draws, draw=fullest % draws)
+        if not np.allclose((matrix @ x[fullest] + offset)[thetas], found, rtol=1e-6):
             raise foreign
     shared = "inclusion" in stored and "edge_prior" not in stored
     trace = Trace(

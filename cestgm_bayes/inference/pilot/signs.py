@@ -40,7 +40,9 @@ def refuse_forbidden_signs(sandwich: Sandwich) -> None:
     from scipy.optimize import nnls
 
     # Own lags stand in one term only, so their weight understates their evidence.
-    suspects = [((node,), layout.core_parts(node)[2].ravel(), 2.0) for node in range(layout.nodes)]
+    suspects: list[tuple[tuple[int, ...], Ints, float]] = [
+        ((node,), layout.core_parts(node)[2].ravel(), 2.0) for node in range(layout.nodes)
+    ]
     suspects += [
         ((layout.first[pair], layout.second[pair]), layout.block_positions(np.array([pair])), 1.0)
         for pair in sandwich.pairs
