@@ -1,0 +1,109 @@
+"""Missing cells, and data at the edge of what a family can describe."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import cestgm_bayes as cg
+from tests.inference.common import KINDS, PHASES, Z, by_pair, columns, fit
+
+CONSTRAINED = ["poisson", "exponential", "gamma", "beta"]
+
+
+def finite_fit(frame, families, **options):
+    result = fit(cg.Model(frame, families=families, **options), 150)
+    edges = result.edges().query("verdict != 'impossible'")
+    assert np.isfinite(edges[["probability", "mcse", "bayes_factor"]]).all(axis=None)
+    assert np.isfinite(result.coefficients()[["mean", "lower", "upper", "sd"]]).all(axis=None)
+    assert (result.idata.posterior["theta"].std("draw") > 0).all(), "a chain is stuck"
+    return result
+
+
+@pytest.mark.parametrize(
+    ("kinds", "memory", "options"),
+    [
+        ([kind for kind in KINDS if kind not in CONSTRAINED], 0.7, {}),
+        (["gaussian", "categorical", "count"], 0.7, {"lags": 2, "conditionals": "site"}),
+        ([*CONSTRAINED, "bernoulli"], 0.0, {}),
+    ],
+    ids=["sign-free", "site", "constrained"],
+)
+def test_missing_cells_are_drawn_in_every_family(kinds, memory, options):
+    """The hidden values are known, so the intervals must cover them and the means must not be far off."""
+    whole, families = columns(kinds, 400, memory=memory, shared=memory / 2)
+    hidden = np.random.default_rng(1).random(whole.shape) < 0.15
+    result = finite_fit(whole.mask(hidden), families, **options)
+    imputed = result.imputed(level=0.8)
+    assert len(imputed) == hidden.sum()
+    for name, cells in imputed.groupby("series"):
+        true = whole[name].to_numpy()[cells["row"]]
+        if isinstance(families[name], cg.Categorical):
+            assert (cells["value"] == true).mean() > whole[name].value_counts(normalize=True).max()
+            continue
+        true, count = true.astype(float), len(true)
+        covered = np.sum((cells["lower"].astype(float) <= true) & (true <= cells["upper"].astype(float)))
+        assert covered >= stats.binom(count, 0.8).ppf(1e-5), name
+        error = cells["mean"].to_numpy(float) - true
+        assert abs(error.mean()) < Z * error.std() / np.sqrt(count), name
+        if not isinstance(families[name], cg.Binomial):  # its spread is fixed, and wider than these data's
+            assert 0.6 < np.sqrt(np.mean(cells["sd"] ** 2)) / error.std() < 1.6, name
+        if memory:
+            assert error.std() < 0.9 * true.std(), name
+
+
+def test_missing_directions_are_drawn():
+    frame, families = columns(["gaussian", "gaussian"], 300, memory=0.9)
+    frame["b"] = (frame["b"] / 3 % (2 * np.pi)).mask(np.arange(300) % 7 == 3)
+    cells = finite_fit(frame, families | {"b": PHASES}).imputed()
+    assert cells["value"].between(0, 2 * np.pi).all()
+
+
+@pytest.mark.parametrize("memory", [0.9, 0.999])
+def test_a_long_gap_stays_in_range(memory):
+    whole, families = columns(["gaussian", "gaussian", "large_count", "gaussian"], 700, memory=memory)
+    whole["b"] += whole["a"]
+    frame = whole.copy()
+    frame.loc[200:500, ["a", "c"]] = np.nan
+    result = finite_fit(frame, families)
+    assert [set(edge) for edge in result.graph().edges] == [{"a", "b"}]
+    for name, cells in result.imputed().groupby("series"):
+        low, high = whole[name].min(), whole[name].max()
+        assert cells["mean"].between(low - (high - low) / 2, high + (high - low) / 2).all()
+
+
+def test_a_subject_who_is_constant_on_an_item():
+    kinds = ["gaussian", "ordinal", "bernoulli", "count", "categorical"]
+    frame, families = columns(kinds, 400, shared=0.6)
+    frame.loc[:39, ["a", "b", "c"]] = [5.0, 3, False]
+    frame.loc[40:79, ["d", "e"]] = [0, "u"]
+    result = finite_fit(frame.assign(id=np.arange(400) // 40), families, subject="id")
+    assert by_pair(result).loc["a -- b", "verdict"] == "present"
+
+
+def test_rare_and_unused_levels():
+    frame, families = columns(["gaussian", "categorical", "ordinal", "bernoulli"], 300, shared=0.0)
+    frame.loc[100, ["b", "c"]] = ["once", 6]
+    frame["d"] = np.arange(300) == 17
+    result = finite_fit(
+        frame, families | {"b": cg.Categorical(["never", *"uvw", "once"]), "c": cg.Ordinal(8)}
+    )
+    assert not result.graph().edges
+
+
+@pytest.mark.parametrize("conditionals", ["series", "site"])
+def test_perfect_separation(conditionals):
+    frame, families = columns(["gaussian", "bernoulli", "ordinal", "gaussian"], 300)
+    frame["b"] = frame["a"] > 5
+    frame["late"] = np.arange(300) >= 150
+    table = by_pair(finite_fit(frame, families, conditionals=conditionals))
+    assert table.loc["a -- b", "verdict"] == "present"
+    assert table.drop("a -- b")["probability"].max() < 0.5
+
+
+@pytest.mark.parametrize("family", ["count", "poisson"])
+def test_mostly_zero_counts(family):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.poisson([0.02, 0.05, 0.1], (400, 3)), columns=list("abc"))
+    frame.loc[50, "a"] = 12
+    assert not finite_fit(frame, family).graph().edges

@@ -1,0 +1,194 @@
+"""The sampler draws from its stated target: against integration, PyMC's own samplers, and the prior."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+
+import cestgm_bayes as cg
+from benchmarks.exact import integrate
+from tests.inference import truth
+from tests.inference.common import assert_close, by_pair, columns, fit, mean_and_error
+
+
+def pseudo_likelihood(model, values):
+    total = sum(truth.log_term(model, values, name) for name in model.names) / 2
+    if model.families["a"].name == "exponential":  # its rate is least when b is worst and its own past 0
+        pushes = [truth.block(model, values, "a", "b", lag).ravel() for lag in (-1, 0, 1)]
+        total[values["a: -x"] + np.minimum(pushes, 0).sum(axis=0) <= 0] = -np.inf
+    for name, family in model.families.items():
+        if family.name == "beta":  # its shapes are least when its neighbours' statistics are 0
+            total[truth.theta(model, values, name).min(axis=1) <= -1] = -np.inf
+        if family.name == "gamma":
+            total[truth.theta(model, values, name)[:, 0] <= 0] = -np.inf
+    return total
+
+
+@pytest.mark.parametrize(
+    ("kinds", "memory", "shared", "options"),
+    [
+        (["gaussian", "gaussian"], 0.8, 0.3, {}),
+        (["gaussian", "bernoulli"], 0.5, 0.5, {"conditionals": "site"}),
+        (["bernoulli", "binomial"], 0.5, 0.5, {}),
+        (["categorical", "ordinal"], 0.0, 0.5, {"lags": 0}),
+        (["poisson", "poisson"], -0.3, -0.3, {}),
+        (["exponential", "bernoulli"], -0.3, 0.4, {}),
+        (["beta", "beta"], 0.0, 0.35, {"lags": 0}),
+        (["gamma", "poisson"], 0.0, -0.3, {"lags": 0}),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, list) else "",
+)
+def test_against_integration(kinds, memory, shared, options):
+    frame, families = columns(kinds, 40, memory=memory, shared=shared)
+    prior = cg.SpikeAndSlab(scale=0.25, inclusion=0.4)
+    model = cg.Model(frame, families=families, prior=prior, weights=0.5, ends="condition", **options)
+    off, on = (integrate(model, partial(pseudo_likelihood, model), state, 8000) for state in (False, True))
+    log_bayes_factor = on.log_evidence - off.log_evidence
+    exact = expit(log_bayes_factor + logit(0.4))
+    assert 0.1 < exact < 0.9
+
+    result = fit(model, 4000)
+    edge, drawn = result.edges().iloc[0], result.idata.posterior
+    error = np.hypot(edge["mcse"], exact * (1 - exact) * np.hypot(on.error, off.error))
+    assert_close(edge["probability"], exact, error, most=0.02)
+    assert_close(np.log(edge["bayes_factor"]), log_bayes_factor, error / exact / (1 - exact), most=0.15)
+    for name in {"phi", "theta", "own_lag"} & set(drawn):
+        labels = drawn[name][0].to_pandas().columns
+        mean, error = mean_and_error(drawn[name])
+        expected = (exact * on.mean + (1 - exact) * off.mean)[labels]
+        spread = np.maximum(on.sd, off.sd)[labels]
+        error = np.hypot(error, spread / np.sqrt(min(on.effective, off.effective)))
+        assert_close(mean / spread, expected / spread, error / spread, most=0.12)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "memory", "shared"),
+    [
+        (["gaussian", "gaussian", "bernoulli", "count"], 0.4, 0.15),
+        (["poisson", "poisson", "ordinal"], -0.3, -0.02),
+    ],
+    ids=["sign-free", "constrained"],
+)
+def test_against_stock_samplers(kinds, memory, shared):
+    frame, families = columns(kinds, 100, memory=memory, shared=shared)
+    model = cg.Model(frame, families=families, prior=cg.SpikeAndSlab(scale=0.15))
+    with model.to_pymc():
+        idata = pm.sample(
+            1500, tune=250, chains=1, random_seed=1, progressbar=False, compute_convergence_checks=False
+        )
+    stock, ours = model.wrap(idata), fit(model, 3000)
+    first, second = by_pair(stock), by_pair(ours)
+    # Near 0 or 1 the stock steps flip too seldom for their error to be measured.
+    assert second["probability"].between(0.1, 0.9).all(), second
+    assert_close(
+        first["probability"], second["probability"], np.hypot(first["mcse"], second["mcse"]), most=0.05
+    )
+    for name in ("phi", "theta", "own_lag", "inclusion"):
+        np.testing.assert_allclose(stock.idata.posterior[name], idata.posterior[name], atol=1e-9)
+        runs = [run.idata.posterior[name].to_numpy() for run in (stock, ours)]
+        centre, spread = runs[1].mean(axis=(0, 1)), runs[1].std(axis=(0, 1))
+        for moment in (np.asarray, np.abs):
+            (a, a_error), (b, b_error) = (mean_and_error(moment((run - centre) / spread)) for run in runs)
+            assert_close(a, b, np.hypot(a_error, b_error), most=0.2)
+
+
+def without_likelihood(kinds, draws=3000, **prior):
+    frame, families = columns(kinds, 60, memory=0.0)
+    model = cg.Model(frame, families=families, weights=0, prior=cg.SpikeAndSlab(scale=0.15, **prior))
+    return fit(model, draws)
+
+
+def assert_prior_returned(result, expected):
+    """By the indicators themselves, and by the reported estimate."""
+    share, error = mean_and_error(result.idata.posterior["edge"])
+    assert_close(share, expected, error, most=0.02)
+    table = by_pair(result)
+    assert_close(table["probability"], expected, np.maximum(error, table["mcse"]), most=0.02)
+
+
+MIXED = ["gaussian", "bernoulli", "categorical", "count"]
+
+
+def test_fixed_inclusion_is_returned():
+    result = without_likelihood(MIXED, inclusion=0.3)
+    assert_prior_returned(result, 0.3)
+    table = result.edges()
+    assert_close(np.log(table["bayes_factor"]), 0, table["mcse"] / 0.21, most=0.1)
+
+
+@pytest.mark.parametrize(("inclusion", "beta"), [((2, 3), (2, 3)), (None, (1, 1.5))])
+def test_beta_bernoulli_prior_is_returned(inclusion, beta):
+    drawn = without_likelihood([*MIXED, "gaussian"], inclusion=inclusion).idata.posterior
+    share, error = mean_and_error(drawn["edge_count"].to_numpy()[..., None] <= np.arange(10))
+    assert_close(share, stats.betabinom(10, *beta).cdf(np.arange(10)), error, most=0.025)
+    share, error = mean_and_error(drawn["inclusion"] < stats.beta(*beta).median())
+    assert_close(share, 0.5, error, most=0.025)
+
+
+def test_single_and_forced_pairs_are_returned():
+    single = {("a", "b"): 0.8, ("c", "a"): 0.1}
+    result = without_likelihood(MIXED, inclusion=single, present=[("d", "a")], absent=[("b", "c")])
+    assert_prior_returned(result, [0.8, 0.1, 1, 0, 0.5, 0.5])
+    assert list(by_pair(result)["forced"]) == [False, False, True, True, False, False]
+
+
+def test_a_table_of_inclusions_is_returned():
+    table = pd.DataFrame([[1, 0.2, 0.7], [0.2, 1, 0.4], [0.7, 0.4, 1]], list("cab"), list("cab"))
+    assert_prior_returned(without_likelihood(MIXED[:3], inclusion=table), [0.4, 0.2, 0.7])
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [["poisson", "poisson", "count"], ["exponential", "bernoulli", "poisson"], ["beta", "gamma", "binomial"]],
+)
+def test_truncated_slabs_keep_the_stated_odds(kinds):
+    assert_prior_returned(without_likelihood(kinds, inclusion=0.3), 0.3)
+
+
+@pytest.mark.parametrize("df", [2.0, 4.0, np.inf])
+def test_slab_is_a_multivariate_t(df, interpreted):
+    frame, families = columns(["gaussian", "bernoulli"], 60)
+    prior = cg.SpikeAndSlab(scale=0.15, inclusion=0.5, df=df)
+    model = cg.Model(frame, families=families, weights=0, prior=prior)
+    drawn = fit(model, 4000).idata.posterior
+    phi, on = drawn["phi"].to_numpy(), drawn["edge"].to_numpy()
+    pymc_model = model.to_pymc()
+    given = {pymc_model["edge"]: [1], pymc_model["own"]: np.zeros(pymc_model["own"].shape.eval())}
+    colour = [pymc_model["phi"].eval(given | {pymc_model["slab"]: unit}) for unit in np.eye(3)]
+    distance = np.sum((phi @ np.linalg.inv(colour)) ** 2, axis=-1, keepdims=True)
+    law, levels = stats.chi2(3) if np.isinf(df) else stats.f(3, df, scale=3), np.array([0.1, 0.5, 0.9])
+    share, error = mean_and_error(on * (distance > law.isf(levels)))
+    assert_close(share, levels / 2, error, most=0.015)
+
+
+def test_scale_is_a_partial_correlation():
+    """For independent rows of two Gaussian series that are barely related."""
+    frame, families = columns(["gaussian", "gaussian"], 2000, memory=0.0)
+    prior = cg.SpikeAndSlab(scale=0.2, inclusion=1.0, df=np.inf)
+    phi = fit(cg.Model(frame, families=families, lags=0, weights=0, prior=prior), 3000).idata.posterior["phi"]
+    square, error = mean_and_error((phi * frame.std().prod()) ** 2)
+    assert_close(square, 0.2**2, error, most=0.002)
+
+
+@pytest.mark.parametrize(
+    ("prior", "message"),
+    [
+        ({"scale": 0}, "positive number"),
+        ({"df": -1}, "df"),
+        ({"inclusion": 1.5}, "from 0 to 1"),
+        ({"inclusion": (1, 0)}, "two positive numbers"),
+        ({"inclusion": {("a", "b"): -0.1}}, "from 0 to 1"),
+        ({"present": [("a", "z")]}, "not a pair"),
+        ({"present": [("a", "a")]}, "not a pair"),
+        ({"present": [("a", "b")], "absent": [("b", "a")]}, "Keep one"),
+        ({"present": [("a", "c")]}, "allow no edge"),
+    ],
+)
+def test_bad_priors_are_refused(prior, message):
+    frame, families = columns(["gaussian", "bernoulli", "poisson"], 60)
+    with pytest.raises(cg.InputError, match=message):
+        cg.Model(frame, families=families, prior=cg.SpikeAndSlab(**prior))

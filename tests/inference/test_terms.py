@@ -1,0 +1,151 @@
+"""The Potentials against the model's definition, and their gradients against finite differences."""
+
+import numpy as np
+import pytensor.tensor as pt
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import cestgm_bayes as cg
+from tests.inference import truth
+from tests.inference.common import columns, evaluator, visited_points
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+EVERY_EDGE = cg.SpikeAndSlab(scale=0.15, inclusion=1.0)
+SIGN_FREE = ["gaussian", "bernoulli", "categorical", "ordinal", "binomial", "positive", "many_trials"]
+CONSTRAINED = ["poisson", "exponential", "categorical", "gamma", "beta"]
+
+
+def terms_and_values(frame, families, points=3, **options):
+    """The model, its terms (point, node) and its labelled parameters, at points that the sampler visits."""
+    model, unweighted = (
+        cg.Model(frame, families=families, prior=EVERY_EDGE, weights=weight, ends="condition", **options)
+        for weight in (1, 0)
+    )
+    whole, priors = model.to_pymc(), unweighted.to_pymc()
+    visited = visited_points(model, whole, points)
+    names = [name for name in ("phi", "theta", "own_lag") if name in whole.named_vars]
+    read, read_priors = (
+        evaluator(whole, [*map(whole.__getitem__, names), pt.stack(whole.potentials)]),
+        evaluator(priors, [pt.stack(priors.potentials)]),
+    )
+    *parameters, terms = (np.array(part) for part in zip(*map(read, visited), strict=True))
+    labels = [label for name in names for label in whole.coords[whole.named_vars_to_dims[name][0]]]
+    values = dict(zip(labels, np.hstack(parameters).T, strict=True))
+    return model, terms - [read_priors(point)[0] for point in visited], values
+
+
+def assert_terms_match(frame, families, **options):
+    model, terms, values = terms_and_values(frame, families, **options)
+    expected = np.column_stack([truth.log_term(model, values, name) for name in model.names])
+    assert np.abs(np.diff(expected, axis=0)).max(axis=0).min() > 1e-3
+    assert_allclose(np.diff(terms, axis=0), np.diff(expected, axis=0), atol=1e-6)
+    return list(model.summary()["term"])
+
+
+def in_segments(frame, lengths):
+    return frame.assign(part=np.searchsorted(np.cumsum(lengths), np.arange(len(frame)), side="right"))
+
+
+@pytest.mark.parametrize("lags", [0, 1, 2])
+def test_site_wise_terms(lags):
+    frame, families = columns([*SIGN_FREE, "continuous", "proportion", "capped"], 150, shared=0.3)
+    frame = in_segments(frame, [70, 2 * lags + 1, 100])
+    assert set(assert_terms_match(frame, families, lags=lags, segment="part", conditionals="site")) == {
+        "site"
+    }
+
+
+@pytest.mark.parametrize("lags", [1, 2])
+def test_series_wise_terms_against_enumeration(lags):
+    lengths = 2 * lags + np.array([1, 2, 3, 4, 5, 6] * 3)
+    frame, families = columns(SIGN_FREE, lengths.sum(), shared=0.3)
+    kinds = assert_terms_match(in_segments(frame, lengths), families, lags=lags, segment="part")
+    assert kinds == ["series"] * 6 + ["site"]
+
+
+@pytest.mark.parametrize(
+    ("lags", "rows", "memory"), [(1, 333, 0.5), (1, 700, 0.995), (2, 257, 0.9), (3, 90, 0.5)]
+)
+def test_long_finite_chains(lags, rows, memory):
+    frame, families = columns(["bernoulli", "categorical", "ordinal", "capped"], rows, memory=memory)
+    frame = in_segments(frame, [rows // 3, rows])
+    assert set(assert_terms_match(frame, families, lags=lags, segment="part")) == {"series"}
+
+
+@pytest.mark.parametrize(("lags", "memory"), [(1, 0.3), (1, 0.99), (2, 0.9), (5, 0.7)])
+def test_gaussian_chains_against_dense_matrices(lags, memory):
+    frame, families = columns(["gaussian", "proportion", "continuous"], 301, memory=memory, shared=0.5)
+    frame = in_segments(frame, [2 * lags + 1, 2 * lags + 4, 91, 300])
+    assert set(assert_terms_match(frame, families, lags=lags, segment="part")) == {"series"}
+
+
+def test_site_wise_gaussian_terms_of_many_rows():
+    """These are computed from a Gram matrix."""
+    assert_terms_match(*columns(["gaussian"] * 3, 900, shared=0.5), lags=2, conditionals="site")
+
+
+@pytest.mark.parametrize("lags", [0, 1, 2])
+def test_constrained_terms(lags):
+    frame, families = columns(CONSTRAINED, 150, memory=0.0)
+    assert_terms_match(in_segments(frame, [60, 90]), families, lags=lags, segment="part")
+
+
+@pytest.mark.parametrize("conditionals", ["series", "site"])
+@pytest.mark.parametrize(
+    ("mean", "transform"), [(0.1, "log"), (2, "log"), (2, "sqrt"), (8, "sqrt"), (40, "log")]
+)
+def test_count_terms_are_close_to_the_sum_over_all_counts(mean, transform, conditionals):
+    """Counts are binned or taken as Gaussian, so the term is off by an amount that varies over the posterior.
+
+    At weight 1/2, an sd of 0.5 in that amount moves the posterior by a quarter of its own sd at most.
+    Quartiles measure it: mostly-zero counts allow a few draws with no process, whose full sum diverges.
+    """
+    frame, _ = columns(["gaussian", "gaussian"], 200, shared=0.4)
+    frame["b"] = stats.nbinom(10, 10 / (10 + mean)).ppf(stats.norm(5, 3).cdf(frame["b"]))
+    families = {"a": "gaussian", "b": cg.Count(transform)}
+    points = 60 if mean < 10 else 12  # the sum over large counts is slow
+    model, terms, values = terms_and_values(frame, families, points, conditionals=conditionals)
+    expected = truth.log_term(model, values, "b")
+    error, whole = stats.iqr([terms[:, 1] - expected, expected], axis=1, scale="normal")
+    assert error < min(0.5, 0.6 * whole)
+
+
+def panel(kinds, **options):
+    frame, families = columns(kinds, 120, **options)
+    rng = np.random.default_rng(1)
+    trials = rng.integers(2, 9, 120)
+    extra = {"z": rng.binomial(trials, 0.4), "n": trials, "dose": rng.standard_normal(120)}
+    frame = frame.mask(rng.random(frame.shape) < 0.05).assign(id=np.arange(120) // 40, **extra)
+    return frame, families | {"z": cg.Binomial("n")}
+
+
+@pytest.mark.parametrize(
+    ("kinds", "memory", "options"),
+    [
+        ([*SIGN_FREE, "count", "large_count"], 0.5, {}),
+        (["gaussian", "categorical", "ordinal", "count"], 0.5, {"lags": 2}),
+        ([*SIGN_FREE, "count"], 0.5, {"conditionals": "site"}),
+        (CONSTRAINED, 0.0, {}),
+    ],
+    ids=["series", "two lags", "site", "constrained"],
+)
+def test_gradients(kinds, memory, options):
+    frame, families = panel(kinds, memory=memory)
+    model = cg.Model(frame, families=families, subject="id", covariates="dose", prior=EVERY_EDGE, **options)
+    pymc_model, rng = model.to_pymc(), np.random.default_rng(2)
+    [point] = visited_points(model, pymc_model, 1)
+    [terms] = pymc_model.replace_rvs_by_values([pt.stack(pymc_model.potentials)])
+    mixture = rng.uniform(0.5, 2, len(model.names)) @ terms
+    variables = [pymc_model.rvs_to_values[pymc_model[name]] for name in ("own", "slab", "subject_effect")]
+    value, gradients = (
+        evaluator(pymc_model, outputs) for outputs in ([mixture], pt.grad(mixture, variables))
+    )
+    for variable, gradient in zip(variables, gradients(point), strict=True):
+        for direction in rng.standard_normal((3, *gradient.shape)):
+            ahead, behind = (
+                value(point | {variable.name: point[variable.name] + step * direction})[0]
+                for step in (1e-6, -1e-6)
+            )
+            assert (ahead - behind) / 2e-6 == pytest.approx(np.sum(gradient * direction), rel=1e-5, abs=1e-4)
