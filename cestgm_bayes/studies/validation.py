@@ -95,8 +95,7 @@ def cross_validate(problems: Sequence[Problem], folds: int, scoring: Scoring, ex
         (problem, *split, scoring, states) for problem in problems for split in blocks.splits(problem.dataset)
     ]
     scores = np.concatenate(run_all(_score_fold, tasks, executor)).reshape(len(problems), -1)
-    batch = blocks.batch[np.argsort(blocks.fold, kind="stable")]
-    return np.array([np.bincount(batch, row) for row in scores])
+    return np.array([np.bincount(blocks.batches, row) for row in scores])
 
 
 def ranking(scores: Floats) -> pd.DataFrame:

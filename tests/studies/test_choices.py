@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import cestgm_bayes as cg
 
@@ -11,10 +12,28 @@ def chosen(table, column="lags"):
 
 @pytest.mark.parametrize(("order", "own"), [(0, 0.0), (1, 0.4), (2, 0.0)])
 @pytest.mark.parametrize("missing", [0.0, 0.15])
-def test_the_true_order_is_chosen(linked, order, own, missing):
+def test_too_few_lags_lose_clearly_and_more_gain_nothing_clear(linked, order, own, missing):
     frame = linked(500, order, lag=order, own=own)
     frame = frame.mask(np.random.default_rng(0).random(frame.shape) < missing)
-    assert chosen(cg.Model(frame, families="gaussian").compare_lags()) == [order]
+    table = cg.Model(frame, families="gaussian").compare_lags(range(order + 2), folds=3)
+    clearly_worse = table["difference"] < -3 * table["se"]
+    assert clearly_worse[: order + 1].tolist() == [True] * order + [False]
+
+
+def test_a_needless_lag_is_seldom_chosen(linked):
+    draws = 16
+    orders = [chosen(cg.Model(linked(300, k), families="gaussian").compare_lags([1, 2])) for k in range(draws)]
+    assert orders.count([2]) <= stats.binom.ppf(0.99, draws, 0.2)
+
+
+@pytest.mark.parametrize("covariates", ["trend(12)", "event"])
+def test_covariates_are_not_extrapolated(linked, covariates):
+    """On white noise a value scores about -1.42, less a little for the fitted parameters."""
+    rows = 300
+    frame = linked(rows, 0, strength=0, own=0).assign(event=1.0 * (np.arange(rows) == 100))
+    frame.loc[100, "a"] += 50 * (covariates == "event")
+    model = cg.Model(frame, list("abcd"), "gaussian", covariates=covariates)
+    assert (model.compare_lags([0, 1])["score"] / (4 * rows)).between(-1.7, -1.2).all()
 
 
 def test_the_gain_from_a_lag_is_the_gain_in_entropy(linked):
