@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cestgm_bayes as cg
@@ -141,6 +142,15 @@ def test_a_forbidden_sign_is_refused(kind, memory, shared, culprit, remedy):
     frame, families = columns([kind, kind], 400, memory=memory, shared=shared)
     with pytest.raises(cg.InputError, match=f"{culprit}.*{remedy}"):
         fit(cg.Model(frame, families=families))
+
+
+def test_overdispersion_is_not_taken_for_a_forbidden_sign():
+    """The lag-1 correlation is 2.2 standard errors, which a Poisson's variance would make 4."""
+    rng = np.random.default_rng(11)
+    frame = pd.DataFrame({"y": rng.normal(size=800), "x": rng.negative_binomial(2, 0.3, 800)})
+    assert frame["x"].autocorr() > 2 / np.sqrt(800)
+    result = fit(cg.Model(frame, families={"x": "poisson"}), 50)
+    assert (labelled_draws(result)["x[t] * x[t+1]"] <= 0).all()
 
 
 def test_the_remedy_finds_the_edge():

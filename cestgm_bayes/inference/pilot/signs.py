@@ -7,7 +7,8 @@ from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Constrained
 from cestgm_bayes.inference.matrices import inverse_root
-from cestgm_bayes.inference.pilot.sandwich import Sandwich
+from cestgm_bayes.inference.pilot.calibration import window_sums
+from cestgm_bayes.inference.pilot.sandwich import FEWEST_BATCHES, Sandwich
 from cestgm_bayes.inference.point import evaluate, violations
 from cestgm_bayes.inference.terms.records import Point
 
@@ -31,6 +32,15 @@ def _loss(sandwich: Sandwich, nodes: Ints, positions: Ints, values: Floats) -> f
     return float(evaluate(point).sum() - there)
 
 
+def _observed_chi_square(sandwich: Sandwich, positions: Ints, values: Floats) -> float:
+    """Of the way from these values to the fit, by the scores' own variance: overdispersion is no evidence."""
+    way, contrast = sandwich.pilot.point.x[positions] - values, np.zeros(len(sandwich.positions))
+    slopes = np.linalg.solve(sandwich.covariance(positions), way)
+    contrast[np.searchsorted(sandwich.positions, positions)] = slopes
+    sums, _ = window_sums(np.tensordot(sandwich.solver.solve(contrast), sandwich.batches, 1), FEWEST_BATCHES)
+    return float((slopes @ way) ** 2 / max(sums @ sums, 1e-300))
+
+
 def refuse_forbidden_signs(sandwich: Sandwich) -> None:
     """The pilot is fitted free of signs; its distance from the allowed ones is tested block by block."""
     pilot = sandwich.pilot
@@ -39,24 +49,29 @@ def refuse_forbidden_signs(sandwich: Sandwich) -> None:
         return
     from scipy.optimize import nnls
 
-    # Own lags stand in one term only, so their weight understates their evidence.
-    suspects: list[tuple[tuple[int, ...], Ints, float]] = [
-        ((node,), layout.core_parts(node)[2].ravel(), 2.0) for node in range(layout.nodes)
+    # These terms are site-wise, so an own lag stands in two conditionals, as a block does.
+    suspects: list[tuple[tuple[int, ...], Ints]] = [
+        ((node,), layout.core_parts(node)[2].ravel()) for node in range(layout.nodes)
     ]
     suspects += [
-        ((layout.first[pair], layout.second[pair]), layout.block_positions(np.array([pair])), 1.0)
+        ((layout.first[pair], layout.second[pair]), layout.block_positions(np.array([pair])))
         for pair in sandwich.pairs
     ]
     complaints, culprits, observed = [], {}, np.isfinite(dataset.values).mean(axis=1)
-    for nodes, positions, factor in suspects:
+    for nodes, positions in suspects:
         if not sign[positions].any():
             continue
         whitener = inverse_root(sandwich.covariance(positions))
         allowed, distance = nnls(whitener * sign[positions], whitener @ pilot.point.x[positions])
-        bar = chdtri(len(positions), FALSE_REFUSALS / (layout.nodes + layout.pairs)) / factor
+        bar = chdtri(len(positions), FALSE_REFUSALS / (layout.nodes + layout.pairs))
         # Imputed cells hold no evidence, and they echo the chance dependence of the observed ones.
         bar /= (observed[nodes[0]] * observed[nodes[-1]]) ** 2
-        if distance**2 > bar and _loss(sandwich, np.array(nodes), positions, allowed * sign[positions]) > bar:
+        nearest = allowed * sign[positions]
+        if (
+            distance**2 > bar
+            and _observed_chi_square(sandwich, positions, nearest) > bar
+            and _loss(sandwich, np.array(nodes), positions, nearest) > bar
+        ):
             names = [repr(dataset.names[node]) for node in nodes]
             complaints.append(" with ".join(names) if len(nodes) == 2 else f"{names[0]} with its own past")
             for node in nodes:
