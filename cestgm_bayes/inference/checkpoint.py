@@ -1,6 +1,5 @@
 """A folder from which a killed run resumes: each chain's latest state, and a file of draws for each leg."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from cestgm_bayes import __version__
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.files import written_whole
 from cestgm_bayes.inference.legs import Course, Progress
@@ -19,16 +19,21 @@ from cestgm_bayes.inference.plan import Plan
 from cestgm_bayes.inference.posterior import Trace
 from cestgm_bayes.inference.sampler.sampler import State
 
+ROUNDING = 1e-7
+
 
 def _arrays(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
 
 
-def _fingerprint(plan: Plan, *lengths: int) -> str:
-    digest = hashlib.sha256(repr(lengths).encode())
+def _fingerprint(plan: Plan) -> list[float]:
+    """Numbers to compare within `ROUNDING`, since another machine's pilot differs in its last digits."""
+    numbers = []
     for part in (plan.completion.deviation, plan.terms.scored, plan.x, *_arrays(plan.target).values()):
-        digest.update(np.ascontiguousarray(part).data)
-    return digest.hexdigest()
+        values = np.nan_to_num(np.ravel(part).astype(float), posinf=1e3, neginf=-1e3)
+        norm = np.sqrt(1 + values @ values)
+        numbers += [values.size, np.log(norm), values @ np.cos(np.arange(values.size)) / norm]
+    return numbers
 
 
 @contextmanager
@@ -57,13 +62,17 @@ class Checkpoint:
         self.folder, self.course = Path(folder).expanduser(), course
         if self.folder.is_file():
             raise InputError(f"The checkpoint {str(folder)!r} is a file. Name a folder, which may be new.")
-        fingerprint = _fingerprint(plan, course.tune, course.draws, chains, doublings)
-        run: dict[str, Any] = {"fingerprint": fingerprint, "seed": seed}
+        settings = [__version__, course.tune, course.draws, chains, doublings]
+        run: dict[str, Any] = {"settings": settings, "fingerprint": _fingerprint(plan), "seed": seed}
         description = self.folder / "run.json"
         if description.exists():
             with _reading(description) as file:
                 stored = json.load(file)
-            if stored.get("fingerprint") != run["fingerprint"] or (seed_given and stored.get("seed") != seed):
+            if (
+                stored.get("settings") != settings
+                or not np.allclose(stored["fingerprint"], run["fingerprint"], rtol=0, atol=ROUNDING)
+                or (seed_given and stored["seed"] != seed)
+            ):
                 raise InputError(
                     f"The checkpoint {str(folder)!r} is from a run with other data, settings or seed. "
                     "Repeat that call exactly to resume it, or name another folder."

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import cestgm_bayes as cg
 from cestgm_bayes.errors import ConvergenceWarning
@@ -63,9 +63,10 @@ def unbroken(model):
         return fit(model, 200, executor=executor), executor.tasks
 
 
-def assert_same(first, second):
+def assert_same(first, second, rounding=0.0):
     for field in fields(first.posterior):
-        assert_array_equal(*(getattr(run.posterior, field.name) for run in (first, second)), field.name)
+        found, expected = (getattr(run.posterior, field.name) for run in (first, second))
+        assert_allclose(found, expected, rtol=rounding, atol=rounding, err_msg=field.name)
 
 
 @pytest.mark.parametrize("cores", [1, 2])
@@ -117,14 +118,26 @@ def test_an_interrupted_run_is_the_start_of_the_whole_one(model, unbroken, tmp_p
 
 
 def test_a_killed_run_resumes(model, unbroken, tmp_path):
+    """Another process may link the compiled sums differently, and so round differently."""
     unfitted = pickle.dumps(cg.Model(model.frame, **model.data_options))
     child = subprocess.run([sys.executable, "-c", KILLED, tmp_path], input=unfitted)
     assert child.returncode == 9
     whole, tasks = unbroken
     for most in (tasks - 5, 0):  # what is left to do, the first time and once it has finished
         with Failing() as executor:
-            assert_same(fit(model, 200, executor=executor, checkpoint=tmp_path), whole)
+            assert_same(fit(model, 200, executor=executor, checkpoint=tmp_path), whole, rounding=1e-8)
         assert executor.tasks <= most
+
+
+def test_a_checkpoint_survives_rounding_but_not_one_changed_cell(model, tmp_path):
+    first, column = fit(model, 20, 20, checkpoint=tmp_path), model.frame["a"]
+    rounded, changed = (
+        cg.Model(model.frame.assign(a=a), **model.data_options)
+        for a in (column + 1e-13 * column**2, column + 0.01 * (column == column.max()))
+    )
+    assert_same(fit(rounded, 20, 20, checkpoint=tmp_path), first, rounding=1e-8)
+    with pytest.raises(cg.InputError, match="other data"):
+        fit(changed, 20, 20, checkpoint=tmp_path)
 
 
 def test_another_runs_checkpoint_is_refused(model, tmp_path):
