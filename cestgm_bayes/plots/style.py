@@ -103,7 +103,9 @@ def rows_size(rows: int, width: float = 6.5) -> Size:
 
 def key(text: str, color: str = INK, **style: Any) -> Line2D:
     """An entry for a legend; one with a marker has no line."""
-    return Line2D([], [], label=text, color=color, **({"linestyle": ""} if "marker" in style else {}) | style)
+    if "marker" in style:
+        style.setdefault("linestyle", "")
+    return Line2D([], [], label=text, color=color, **style)
 
 
 def legend_above(ax: Axes, columns: int, **options: Any) -> None:

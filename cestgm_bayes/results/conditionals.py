@@ -41,7 +41,7 @@ def site_residuals(simulator: Simulator, rng: np.random.Generator) -> Iterator[R
     values, seen = dataset.values, ~np.isnan(dataset.values)
     if not seen.all():
         values = simulator.redraw([parameters], dataset, seen, rng)[0]
-    statistics = np.vstack([f.statistics(x) for f, x in zip(dataset.families, values, strict=True)])
+    statistics = draws.statistics(values)
     natural = draws.offsets(parameters, dataset) + draws.neighbour_sums(parameters, statistics, dataset)
     natural += parameters.x[layout.intercepts(), None]
     scored = dataset.scored

@@ -149,6 +149,15 @@ class Draws:
         x = np.r_[own, mean[layout.block_positions(pairs) - layout.own_size]]
         return Parameters(pairs, x, self.effects(own, np.arange(len(posterior.kept))))
 
+    def statistics(self, values: Floats) -> Floats:
+        """(statistic, row) from (series, row); NaN where a value is missing."""
+        parts = []
+        for family, x in zip(self.dataset.families, values, strict=True):
+            seen = ~np.isnan(x)
+            parts.append(np.full((len(family.statistic_names), len(x)), np.nan))
+            parts[-1][:, seen] = family.statistics(x[seen])
+        return np.vstack(parts)
+
     def centre_slopes(self, node: int) -> Floats:
         """(statistic, design column)"""
         layout = self.layout

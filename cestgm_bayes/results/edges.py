@@ -69,7 +69,7 @@ def edge_table(draws: Draws) -> pd.DataFrame:
         posterior.probability,
         posterior.possible,
     )
-    return table.iloc[np.lexsort(-np.array(ranks))]
+    return table.iloc[np.lexsort(-np.array(ranks, dtype=float))]
 
 
 def probabilities(draws: Draws) -> Floats:

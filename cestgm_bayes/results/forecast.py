@@ -51,8 +51,8 @@ def simulate_futures(
 ) -> Futures:
     paths, fitted = whole_number(paths, "paths"), simulator.draws.dataset
     extended = extend(fitted, steps, future, subject)
-    # The far end's error crosses the padding twice, out and back, so half of a free path's is enough.
-    padding = simulator.plan.padding // 2
+    # The far end's error crosses the padding twice, out and back, and is down to 1% of the variance by then.
+    padding = simulator.plan.padding // 4
     window = _window(fitted, extended, steps, padding)
     stop = window.segments[-1] - padding
     values = simulator.redraw(

@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from cestgm_bayes.arrays import Floats
 from cestgm_bayes.families import Binomial
 from cestgm_bayes.process import Process
+from cestgm_bayes.process.parameters import Key
 from cestgm_bayes.results.draws import Draws, Parameters
 
 
 def as_process(draws: Draws, parameters: Parameters) -> Process:
     """At the average covariates, subject and trials. The values are as given, so it may not exist."""
     layout, names, x = draws.layout, draws.dataset.names, parameters.x
-    theta, phi = {}, {}
+    theta: dict[str, Floats] = {}
+    phi: dict[Key, Floats] = {}
     for node, name in enumerate(names):
         intercepts, own, lags = layout.core_parts(node)
         theta[name] = x[np.r_[intercepts, own]]

@@ -1,7 +1,7 @@
 """Gibbs runs under a posterior's draws: what replicates, forecasts and checks share."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from cestgm_bayes.arguments import Executor, Seed, require_executor, run_tasks, seed_streams, whole_number
 from cestgm_bayes.arrays import Bools, Floats, Ints
 from cestgm_bayes.data.dataset import Dataset
+from cestgm_bayes.data.messages import listed
 from cestgm_bayes.errors import ConvergenceWarning, InputError
+from cestgm_bayes.families import Law
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.process import Process
 from cestgm_bayes.process.burn_in import BurnIn, measure_burn_in
@@ -17,10 +19,16 @@ from cestgm_bayes.process.sampler import gibbs
 from cestgm_bayes.process.simulation import MAX_CELLS
 from cestgm_bayes.process.updates import values_from
 from cestgm_bayes.results.draws import Draws, Parameters
+from cestgm_bayes.results.levels import STAGE_SWEEPS, Advance, Levels
 from cestgm_bayes.results.processes import as_process
 from cestgm_bayes.results.stationarity import Stationarity
 
 MOST_SWEEPS = 2048
+# Strongly coupled counts can have a second phase, far above any data, although their process exists.
+# A count has run away if it passes its largest deviation in the data by both of these.
+RUNAWAY_SDS, RUNAWAY_STEP = 3.0, 2.0  # the second is on the scale of its statistic
+RISES = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # of its precision, in turn, in posterior sds
+TRIAL_DRAWS, TRIAL_SWEEPS, TRIAL_OVERRELAXATION = 5, 16, 0.8
 
 
 @dataclass(frozen=True)
@@ -36,10 +44,23 @@ class Run:
     overrelaxation: float
     wanted: slice  # the rows to return
     copies: int
+    ceilings: dict[int, Floats]  # count series -> (row,) the largest value that has not run away
 
-    def draw(self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence) -> Floats:
-        """(copy, series, row)"""
-        values = gibbs(
+    def draw(
+        self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence
+    ) -> tuple[Floats | None, list[int]]:
+        """(copy, series, wanted row), or None if the values overflow; and the counts that ran away."""
+        try:
+            values = self._gibbs(process, offsets, seed).reshape(len(self.start), self.copies, -1)
+        except InputError:
+            if not self.ceilings:
+                raise
+            return None, list(self.ceilings)
+        runaways = [node for node, ceiling in self.ceilings.items() if (values[node] > ceiling).any()]
+        return values[..., self.wanted].transpose(1, 0, 2).copy(), runaways
+
+    def _gibbs(self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence) -> Floats:
+        return gibbs(
             process,
             np.tile(self.start, self.copies),
             self.sweeps,
@@ -51,7 +72,6 @@ class Run:
             outside=self.outside,
             overrelaxation=self.overrelaxation,
         )
-        return values.reshape(len(values), self.copies, -1)[..., self.wanted].transpose(1, 0, 2).copy()
 
 
 class Simulator:
@@ -60,13 +80,60 @@ class Simulator:
 
     @cached_property
     def process(self) -> Process:
-        return as_process(self.draws, self.stationarity.repaired(self.draws.typical()))
+        typical = self._levelled(self.stationarity.repaired(self.draws.typical()))
+        if self._headroom:
+            (typical,), _ = self._held_down(
+                self._trial, [typical], self.draws.dataset, seed_streams(0, 1), None
+            )
+        return as_process(self.draws, typical)
 
     def stationary_draws(self, count: int) -> list[Parameters]:
         """`count` evenly spaced draws, with repeats if there are fewer."""
         chosen = self.draws.spread_out(whole_number(count, "draws"))
-        repaired = [self.stationarity.repaired(self.draws.parameters(draw)) for draw in chosen]
-        return [repaired[index % len(repaired)] for index in range(count)]
+        ready = [self._levelled(self.stationarity.repaired(self.draws.parameters(draw))) for draw in chosen]
+        return [ready[index % len(ready)] for index in range(count)]
+
+    @cached_property
+    def _trial(self) -> Run:
+        """A short replicate, for what must be known before the burn-in can be measured."""
+        dataset = self.draws.dataset
+        typical = np.nanquantile(dataset.values, 0.5, axis=1, method="lower")
+        plan = BurnIn(2 * TRIAL_SWEEPS, 0, TRIAL_OVERRELAXATION, typical, np.empty(0), True)
+        return self._run(plan, dataset, ~np.isnan(dataset.values) & ~dataset.scored, slice(None), 1)
+
+    def _steps(self, run: Run, parameters: Parameters) -> Advance:
+        """Each call goes on from the last. The values give the seed, so a fit has one result."""
+        process, offsets = (
+            as_process(self.draws, parameters),
+            self.draws.offsets(parameters, self.draws.dataset),
+        )
+        seeds = np.random.SeedSequence(list(parameters.x[:1].view(np.uint32)))
+
+        def advance(further: Floats) -> Floats | None:
+            nonlocal run
+            values, _ = run.draw(process, offsets + further, seeds.spawn(1)[0])
+            if values is None:
+                return None
+            run = replace(run, start=values[0])
+            return values[0]
+
+        return advance
+
+    @cached_property
+    def _drifting(self) -> Levels | None:
+        """None if trial runs keep to the data's levels. An all-Gaussian process needs no trial."""
+        draws = self.draws
+        if all(family.law == Law.GAUSSIAN for family in draws.dataset.families):
+            return None
+        tried = [self.stationarity.repaired(draws.parameters(draw)) for draw in draws.spread_out(TRIAL_DRAWS)]
+        levels, run = Levels(draws), self._trial
+        return levels if levels.drifted(self._steps(run, each)(np.zeros(1)) for each in tried) else None
+
+    def _levelled(self, parameters: Parameters) -> Parameters:
+        if self._drifting is None:
+            return parameters
+        stage = replace(self._trial, sweeps=STAGE_SWEEPS, overrelaxation=0.0)
+        return self._drifting.matched(parameters, self._steps(stage, parameters))
 
     @cached_property
     def plan(self) -> BurnIn:
@@ -93,32 +160,77 @@ class Simulator:
         copies: int = 1,
     ) -> Floats:
         """The cells that are not `fixed`, `copies` times under each set of values: (path, series, row)."""
-        draws, seeds = self.draws, seed_streams(random_seed, len(parameters))
+        seeds = seed_streams(random_seed, len(parameters))
         require_executor(executor)
         if copies * max(dataset.values.size, len(parameters) * dataset.values[:, wanted].size) > MAX_CELLS:
             raise InputError(f"One call simulates at most {MAX_CELLS:,} values. Ask for fewer.")
-        run = Run(
-            self._start(dataset),
+        run = self._run(self.plan, dataset, fixed, wanted, copies)
+        return self._held_down(run, parameters, dataset, seeds, executor)[1]
+
+    def _held_down(
+        self,
+        run: Run,
+        parameters: list[Parameters],
+        dataset: Dataset,
+        seeds: list[np.random.SeedSequence],
+        executor: Executor | None,
+    ) -> tuple[list[Parameters], Floats]:
+        """Run each set of values, and again with higher precisions wherever counts run away."""
+        draws, parameters, rises = self.draws, list(parameters), list(RISES)
+        waiting = list(range(len(parameters)))
+        paths: dict[int, Floats] = {}
+
+        def task(index: int) -> tuple:
+            offsets = draws.offsets(parameters[index], dataset)
+            return run, as_process(draws, parameters[index]), offsets if offsets.any() else None, seeds[index]
+
+        while True:
+            results = dict(zip(waiting, run_tasks(executor, Run.draw, map(task, waiting)), strict=True))
+            paths |= {index: values for index, (values, _) in results.items() if values is not None}
+            waiting = [index for index, (_, runaways) in results.items() if runaways]
+            if not waiting:
+                break
+            if not rises:
+                names = listed(dataset.names[node] for node in results[waiting[0]][1])
+                raise InputError(
+                    f"Simulated counts of {names} run far above the data. Model trends and outbreaks with "
+                    "covariates, keep future covariates near their fitted range, or use the family 'ordinal'."
+                )
+            rise = rises.pop(0)
+            for index in waiting:
+                further = np.where(np.isin(draws.quadratic_nodes, results[index][1]), rise, 0.0)
+                parameters[index] = self.stationarity.repaired(parameters[index], False, further)
+        return parameters, np.concatenate([paths[index] for index in range(len(parameters))])
+
+    @cached_property
+    def _headroom(self) -> dict[int, float]:
+        """How far above its centre each count's statistic may go."""
+        draws, dataset, room = self.draws, self.draws.dataset, {}
+        centres = draws.centres(dataset)[draws.layout.statistic_start[:-1]]
+        for node in draws.quadratic_nodes[self.stationarity.counts]:
+            deviation = dataset.families[node].statistics(dataset.values[node])[0] - centres[node]
+            room[node] = np.nanmax(deviation) + max(RUNAWAY_SDS * np.nanstd(deviation), RUNAWAY_STEP)
+        return room
+
+    def _run(self, plan: BurnIn, dataset: Dataset, fixed: Bools, wanted: slice, copies: int) -> Run:
+        """It starts at the data, with typical values in the gaps."""
+        draws, families = self.draws, dataset.families
+        centres = draws.centres(dataset)[draws.layout.statistic_start[:-1]]
+        typical = np.repeat(plan.start[:, None], dataset.values.shape[1], axis=1)
+        for node in draws.quadratic_nodes:
+            typical[node] = values_from(families[node], centres[node])
+        return Run(
+            np.where(np.isnan(dataset.values), typical, dataset.values),
             fixed,
             {dataset.names[node]: trials for node, trials in dataset.trials.items()},
             np.diff(dataset.segments),
             draws.posterior.centre_average,
-            self.plan.sweeps // 2,  # a run that starts at the data has only to forget them
-            self.plan.overrelaxation,
+            plan.sweeps // 2,  # a run that starts at the data has only to forget them
+            plan.overrelaxation,
             wanted,
             copies,
+            {
+                node: families[node].from_statistic(centres[node] + room)
+                for node, room in self._headroom.items()
+            },
         )
-
-        def task(values: Parameters, seed: np.random.SeedSequence) -> tuple:
-            offsets = draws.offsets(values, dataset)
-            return run, as_process(draws, values), offsets if offsets.any() else None, seed
-
-        return np.concatenate(run_tasks(executor, Run.draw, map(task, parameters, seeds)))
-
-    def _start(self, dataset: Dataset) -> Floats:
-        """The data, with typical values in the gaps."""
-        draws, centres = self.draws, self.draws.centres(dataset)
-        typical = np.repeat(self.plan.start[:, None], dataset.values.shape[1], axis=1)
-        for node in draws.quadratic_nodes:
-            typical[node] = values_from(dataset.families[node], centres[draws.layout.statistic_start[node]])
-        return np.where(np.isnan(dataset.values), typical, dataset.values)

@@ -47,8 +47,10 @@ class Stationarity:
         links = self.draws.links(parameters).among(self.statistics)
         return not links.row.size or definite(scaled(precision, links), self.counts)[0] == "yes"
 
-    def repaired(self, parameters: Parameters, pin_site_wise: bool = True) -> Parameters:
-        """Values whose process exists.
+    def repaired(
+        self, parameters: Parameters, pin_site_wise: bool = True, further: Floats | float = 0.0
+    ) -> Parameters:
+        """Values whose process exists, with the precisions raised by `further` posterior sds beyond that.
 
         A near-Gaussian series keeps its least-squares mean exactly if its precision is raised, or if its term
         is site-wise: such a term says little about the mean, and persistence magnifies the error.
@@ -56,7 +58,7 @@ class Stationarity:
         draws, parameters = self.draws, self._within_floors(parameters)
         layout, posterior, links = draws.layout, draws.posterior, draws.links(parameters)
         x, effects = parameters.x.copy(), parameters.effects.copy()
-        rise = self._rise(x, links.among(self.statistics))
+        rise = self._rise(x, links.among(self.statistics)) + further * self._uncertainty
         x[self.precisions] += rise
         loose = (rise > 0) | (pin_site_wise & ~posterior.series_wise[self.nodes])
         pinned = loose & np.isin(self.nodes, draws.normal_nodes)

@@ -33,7 +33,8 @@ def summarise(family: Family, values: Floats, bounds: Floats) -> pd.DataFrame:
             table |= {"mean": numbers.mean(axis=0), "sd": numbers.std(axis=0)}
     if isinstance(family, Levelled):
         shares = np.array([(values == level).mean(axis=0) for level in range(len(family.labels))])
-        table |= {"value": family.decode(shares.argmax(axis=0)), "probability": shares.max(axis=0)}
+        likeliest = shares.argmax(axis=0).astype(float)
+        table |= {"value": family.decode(likeliest), "probability": shares.max(axis=0)}
     return pd.DataFrame({name: table.get(name, np.nan) for name in COLUMNS})
 
 

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.signal import lfilter
@@ -101,6 +104,16 @@ def test_replicates_have_the_moments_of_the_data(fit, table):
     assert (np.abs(moments(table.to_numpy()) - replicated.mean(axis=0)) < 4 * replicated.std(axis=0)).all()
     # They have forgotten the data that they started from.
     assert abs(np.mean([np.corrcoef(path[:, 3], table["d"])[0, 1] for path in paths])) < 4 * 1.5 / 170
+
+
+def test_replicates_of_tightly_coupled_counts_keep_the_datas_level():
+    table = pd.read_csv(Path(__file__).parents[2] / "case_studies/new_york/daily.csv")
+    groups = quick_fit(table, covariates="season(365.25)").posterior_predictive(12, random_seed=1)
+    for name in table.filter(like="cancelled"):
+        seen, replicated = np.log1p(table[name]), np.log1p(groups["posterior_predictive"][name].to_numpy())
+        # A path's mean varies by 0.17 sd, so 0.2 is four standard errors.
+        assert replicated.mean() == pytest.approx(seen.mean(), abs=0.2 * seen.std())
+        assert replicated.mean(axis=-1).std() < 0.3 * seen.std()
 
 
 def test_replicates_keep_within_each_rows_trials(panel):

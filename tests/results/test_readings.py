@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from tests.results.truth import MEAN, NAMES, NEXT, PRECISION, ROWS, UNIT, A, ar, quick_fit
+from tests.results.truth import MEAN, NAMES, NEXT, PRECISION, ROWS, UNIT, A, quick_fit
 
 
 @pytest.fixture(scope="module")
