@@ -1,5 +1,6 @@
 """Fitting a sample, and scoring a ranking of its pairs."""
 
+import argparse
 import os
 import warnings
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from cestgm_bayes.errors import ConvergenceWarning, DataWarning
 # The real data and the series with known graphs are not part of the repository.
 SHARED = Path(os.environ.get("CESTGM_SHARED", Path(__file__).parent.parent.parent / "shared"))
 QUICK = {"draws": 300, "tune": 100, "chains": 1}
+DEFAULT = {"draws": None, "tune": None, "chains": 4}
 
 
 def fit(sample: Sample, **run: Any) -> cg.Fit:
@@ -49,10 +51,15 @@ def fit_scores(result: cg.Fit, sample: Sample) -> dict[str, float]:
     return scores(probability, probability > 0.5, upper(sample.truth))
 
 
-def each[T](function: Callable[..., T], arguments: Iterable[Any]) -> list[T]:
-    """On all cores. Short chains and odd data are meant, so their warnings are not shown."""
+def quiet() -> None:
+    """Short chains and odd data are meant, so their warnings are not shown."""
     warnings.simplefilter("ignore", ConvergenceWarning)
     warnings.simplefilter("ignore", DataWarning)
+
+
+def each[T](function: Callable[..., T], arguments: Iterable[Any]) -> list[T]:
+    """On all cores."""
+    quiet()
     with ThreadPoolExecutor(int(os.environ.get("CESTGM_CORES", os.cpu_count() or 1))) as pool:
         return list(pool.map(function, arguments))
 
@@ -71,3 +78,13 @@ def show(title: str, table: pd.DataFrame, digits: int = 3) -> None:
         *(map(str, row) for row in table.astype(object).to_numpy()),
     ]
     print(f"\n### {title}\n", *("| " + " | ".join(line) + " |" for line in lines), sep="\n", flush=True)
+
+
+def run_parts(description: str | None, *parts: Callable[[], None]) -> None:
+    """Run the parts that the command line names, or all of them."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", choices=list(named))
+    quiet()
+    for name in parser.parse_args().parts or named:
+        named[name]()

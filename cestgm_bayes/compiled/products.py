@@ -10,11 +10,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 from cestgm_bayes.compiled.lanes import FLAGS, LANES, REALS, broadcast
 
-WIDEST, USUAL = 12, 8  # results in a block
+# Results in a block: as many as the registers hold.
+WIDEST, USUAL = (12, 8) if "+avx512f" in get_host_cpu_features() else (6, 5)
 
 
 def _emit_block(builder: Any, data: Any, arguments: list[Any], first: Any, size: int, tally: bool) -> None:

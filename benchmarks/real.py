@@ -1,0 +1,78 @@
+"""The real files: one default call each, the diaries against their published network, and shifted nulls."""
+
+import time
+from collections.abc import Callable
+
+import pandas as pd
+
+import cestgm_bayes as cg
+from benchmarks.scoring import SHARED, quiet, show
+
+DATA = SHARED / "data"
+
+
+def chicago() -> cg.Model:
+    series = ["death", "cvd", "resp", "temp", "dptp", "rhum", "pm10", "o3"]
+    frame = pd.read_csv(DATA / "chicago_nmmaps.csv")
+    return cg.Model(frame, series, time="date", covariates="C(dow) + season(365.25, 3) + trend(7)")
+
+
+def chickenpox() -> cg.Model:
+    frame = pd.read_csv(DATA / "chickenpox.csv")
+    return cg.Model(frame, families="count", time="Date", covariates="season(52.18, 3) + trend(5)")
+
+
+def diaries(series: list[str] | None = None) -> cg.Model:
+    frame = pd.read_csv(DATA / "fried_covid.csv").drop_duplicates(["ID", "Day", "beepvar"])
+    return cg.Model(frame, series, families="ordinal", subject="ID", segment="Day", time="beepvar")
+
+
+def netsim() -> cg.Model:
+    return cg.Model(pd.read_csv(DATA / "netsim6.csv"))
+
+
+MODELS: dict[str, Callable[[], cg.Model]] = {
+    "Chicago": chicago,
+    "chickenpox": chickenpox,
+    "diaries": diaries,
+    "NetSim": netsim,
+}
+
+
+def against(fit: cg.Fit, known: pd.DataFrame, title: str) -> None:
+    """List the pairs on which the fit and a known graph differ."""
+    pairs = {frozenset(map(str, pair)) for pair in zip(known["a"], known["b"], strict=True)}
+    edges = fit.edges()
+    edges["known"] = [frozenset(pair) in pairs for pair in zip(edges["source"], edges["target"], strict=True)]
+    edges = edges[edges["source"].isin(set().union(*pairs)) & edges["target"].isin(set().union(*pairs))]
+    found = edges["probability"] > 0.5
+    title += f": {(found & edges['known']).sum()} of {len(pairs)} found, {(found & ~edges['known']).sum()} others"
+    differing = edges[found != edges["known"]].set_index(["source", "target"])
+    show(title, differing[["known", "probability", "strength", "sign"]])
+
+
+def main() -> None:
+    quiet()
+    rows, fits = {}, {}
+    for name, build in MODELS.items():
+        began, model = time.perf_counter(), build()
+        fits[name] = fit = model.fit(random_seed=1, progressbar=False)
+        seconds, null = time.perf_counter() - began, model.null_run(4, draws=200, chains=1, random_seed=1)
+        rows[name] = {
+            "seconds": seconds,
+            "draws a chain": fit.settings["draws"],
+            "converged": fit.diagnostics().converged,
+            "edges": fit.graph().number_of_edges(),
+            "shifted: pairs": null.pairs,
+            "shifted: % above 0.5": 100 * null.share,
+        }
+    show("Real files", pd.DataFrame(rows).T.infer_objects().rename_axis("file"), 1)
+    against(fits["NetSim"], pd.read_csv(DATA / "netsim6_edges.csv"), "NetSim")
+    published = pd.read_csv(DATA / "fried_covid_edges.csv")
+    against(fits["diaries"], published, "Diaries, all items")
+    items = sorted({*published["a"], *published["b"]})
+    against(diaries(items).fit(random_seed=1, progressbar=False), published, "Diaries, the published items")
+
+
+if __name__ == "__main__":
+    main()
