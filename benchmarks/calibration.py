@@ -25,12 +25,13 @@ from benchmarks.generators import (
 from benchmarks.scoring import DEFAULT, each, fit, generators, run_parts, show, upper
 
 PLOT = Path(__file__).parent.parent / "docs" / "reliability.png"
-NULL_RUNS = {100: 16, 500: 8, 5000: 3}  # by rows
+NULL_RUNS = {100: 12, 500: 6, 5000: 3}  # by rows; default fits, but for the longest
 PRIOR_SCALE, PRIOR_INCLUSION, FDR = 0.1, 0.2, 0.05
 
 
 def _null_edges(name: str, rows: int, rng: Rng) -> pd.DataFrame:
-    return fit(sample_of(INDEPENDENT[name](rng, rows, 20))).edges()
+    sample = sample_of(INDEPENDENT[name](rng, rows, 20))
+    return fit(sample, **DEFAULT if rows < max(NULL_RUNS) else {}).edges()
 
 
 def independent() -> None:
@@ -61,7 +62,11 @@ def _verdicts(make: Callable[[Rng], Sample], rng: Rng) -> pd.DataFrame:
     result = fit(sample)
     graph, names = result.graph(fdr=FDR), list(result.names)
     chosen = upper([[graph.has_edge(a, b) for b in names] for a in names])
-    columns = {"probability": upper(result.edge_probabilities()), "true": upper(sample.truth), "chosen": chosen}
+    columns = {
+        "probability": upper(result.edge_probabilities()),
+        "true": upper(sample.truth),
+        "chosen": chosen,
+    }
     return pd.DataFrame(columns)
 
 
@@ -159,7 +164,11 @@ def mixing() -> None:
             "most draws a chain": found["draws"].max(),
             "largest gap between chains": found["spread"].max(),
         }
-    show("Strong correlation, default fits", pd.DataFrame.from_dict(rows, orient="index").rename_axis("data"), 2)
+    show(
+        "Strong correlation, default fits",
+        pd.DataFrame.from_dict(rows, orient="index").rename_axis("data"),
+        2,
+    )
 
 
 if __name__ == "__main__":

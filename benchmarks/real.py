@@ -46,7 +46,9 @@ def against(fit: cg.Fit, known: pd.DataFrame, title: str) -> None:
     edges["known"] = [frozenset(pair) in pairs for pair in zip(edges["source"], edges["target"], strict=True)]
     edges = edges[edges["source"].isin(set().union(*pairs)) & edges["target"].isin(set().union(*pairs))]
     found = edges["probability"] > 0.5
-    title += f": {(found & edges['known']).sum()} of {len(pairs)} found, {(found & ~edges['known']).sum()} others"
+    title += (
+        f": {(found & edges['known']).sum()} of {len(pairs)} found, {(found & ~edges['known']).sum()} others"
+    )
     differing = edges[found != edges["known"]].set_index(["source", "target"])
     show(title, differing[["known", "probability", "strength", "sign"]])
 

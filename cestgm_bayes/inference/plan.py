@@ -14,7 +14,12 @@ from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.encoding import Completion, Encoding, compressed
 from cestgm_bayes.inference.layout import pointers, ranges
-from cestgm_bayes.inference.pilot.calibration import Estimates, block_estimates, node_weights
+from cestgm_bayes.inference.pilot.calibration import (
+    Estimates,
+    block_estimates,
+    node_weights,
+    small_sample_factors,
+)
 from cestgm_bayes.inference.pilot.guide import make_guide, mend
 from cestgm_bayes.inference.pilot.incidental import subject_tilt
 from cestgm_bayes.inference.pilot.linearise import Linearised
@@ -148,7 +153,8 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     pilot.fit(candidates.notable, FINE)
     around = Linearised(point, near, scores=True)
     mend(around)
-    weight = node_weights(unfitted, around, rows) if unfitted else weight
+    if unfitted is not None:
+        weight = node_weights(unfitted, around, rows) / small_sample_factors(point, pilot.residual)
     assert weight is not None
     penalty = pilot.penalty(near)
     target = _near_target(pilot, edges, weight, near, penalty.slab)

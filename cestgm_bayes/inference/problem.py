@@ -26,8 +26,9 @@ from cestgm_bayes.inference.run import Chains
 
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
-TUNE, FIRST_DRAWS = 150, 500
-MOST_DOUBLINGS, MOST_BYTES = 4, 600_000_000  # of a run that lengthens itself, and of its draws
+LARGE = 100_000  # cells, from which a default run starts shorter
+FIRST_RUN, FIRST_LARGE_RUN = (150, 500), (100, 250)  # sweeps of tuning, and draws
+MOST_DOUBLINGS, MOST_BYTES = 4, 400_000_000  # of a run that lengthens itself, and of its draws
 
 
 def seed_from(random_seed: Seed) -> int:
@@ -97,8 +98,9 @@ class Problem:
     ) -> Iterator[tuple[Posterior, dict[str, Any]]]:
         """The posterior and its settings. Without `draws`, each further round doubles the chains' length."""
         doublings = MOST_DOUBLINGS if draws is None else 0
-        draws = FIRST_DRAWS if draws is None else whole_number(draws, "draws")
-        tune = TUNE if tune is None else whole_number(tune, "tune", 0)
+        usual_tune, usual_draws = FIRST_LARGE_RUN if self.dataset.values.size > LARGE else FIRST_RUN
+        draws = usual_draws if draws is None else whole_number(draws, "draws")
+        tune = usual_tune if tune is None else whole_number(tune, "tune", 0)
         chains, seed = whole_number(chains, "chains"), seed_from(random_seed)
         cores = None if cores is None else whole_number(cores, "cores")
         require_executor(executor)

@@ -30,7 +30,7 @@ def usable_cores() -> int:
 
 
 @contextmanager
-def _progress_bar(shown: bool, total: int, done: int) -> Iterator[Callable[[int], None]]:
+def _progress_bar(shown: bool, draws: int, total: int, done: int) -> Iterator[Callable[[int], None]]:
     if not shown:
         yield lambda _: None
         return
@@ -38,7 +38,7 @@ def _progress_bar(shown: bool, total: int, done: int) -> Iterator[Callable[[int]
     from rich.console import Console
 
     columns = [
-        "Sampling",
+        f"Sampling to {draws:,} draws a chain",
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
@@ -83,7 +83,7 @@ class Chains:
                 )
             advance = stack.enter_context(
                 _progress_bar(
-                    progressbar, chains * end, sum(progress.state.sweeps for progress, _ in resumed)
+                    progressbar, draws, chains * end, sum(progress.state.sweeps for progress, _ in resumed)
                 )
             )
 

@@ -1,0 +1,156 @@
+"""Speed beside plain PyMC and the peers, and growth with size. Run it on an idle machine."""
+
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+import cestgm_bayes as cg
+from benchmarks.generators import Sample, cestgm
+from benchmarks.peers import Ranking, bdgraph, pcmci
+from benchmarks.scoring import DEFAULT, SHARED, fit, fit_scores, generators, quiet, run_parts, show
+from benchmarks.timing import COMMAND, least_seconds, mixed, run, timed, warm_up
+
+SETTLED = 0.005  # a gain in average precision that no longer counts
+FIXED = {"draws": 500, "tune": 150}
+NEW_YORK = Path(__file__).parent.parent / "case_studies" / "new_york" / "daily.csv"
+
+
+def _median_ess(indicators: np.ndarray) -> float:
+    """Over the pairs that are on in 10% to 90% of the draws, which come as (chain, draw, pair)."""
+    import arviz as az
+
+    uncertain = np.flatnonzero(np.abs(indicators.mean(axis=(0, 1)) - 0.5) < 0.4)
+    return float(
+        np.median([az.ess(indicators[..., pair].astype(float), method="mean") for pair in uncertain])
+    )
+
+
+def plain_pymc() -> None:
+    from benchmarks.plain import sample_plain
+
+    warm_up()
+    frames = {"fresh, 21 × 500": mixed(21, 500).frame}
+    frames |= {path.stem: pd.read_csv(path) for path in SHARED.glob("recovery/mixed_1.csv")}
+    rows = {}
+    for name, frame in frames.items():
+        indicators, seconds = sample_plain(frame, draws=1000, tune=500)
+        ours = timed(fit, Sample(frame, np.empty(0)), **DEFAULT)
+        rate = _median_ess(ours.result.idata.posterior["edge"].to_numpy()) / ours.cpu
+        plain = _median_ess(indicators) / seconds
+        rows[name] = {"ours": rate, "plain PyMC": plain, "ratio": rate / plain}
+    show("Effective draws per CPU-second", pd.DataFrame(rows).T.rename_axis("data"), 1)
+
+
+def _settled_bdgraph(sample: Sample) -> Ranking:
+    """Double the iterations for as long as that improves the score."""
+    iterations = 1250
+    best = bdgraph(sample, iterations)
+    while True:
+        iterations *= 2
+        longer = bdgraph(sample, iterations)
+        if longer.scores(sample)["AP"] < best.scores(sample)["AP"] + SETTLED:
+            return best
+        best = longer
+
+
+def _time_to_reach(sample: Sample, precision: float) -> tuple[float, float]:
+    """The seconds and score of the first of ever longer fits that reaches it, or else of the longest."""
+    for draws in (20, 40, 80, 160, 320):
+        ours = timed(fit, sample, draws=draws, tune=draws // 2)
+        if (reached := fit_scores(ours.result, sample)["AP"]) >= precision:
+            break
+    return ours.seconds, reached
+
+
+def peers() -> None:
+    warm_up()
+    rows = {}
+    for size in ((50, 1000), (200, 2000)):
+        sample = mixed(*size)
+        rankings = {"BDgraph mpl": _settled_bdgraph(sample), "PCMCI+": pcmci(sample)}
+        for name, ranking in rankings.items():
+            precision = ranking.scores(sample)["AP"]
+            seconds, reached = _time_to_reach(sample, precision)
+            rows["{} × {:,}".format(*size), name] = {
+                "its AP": precision,
+                "its seconds": ranking.seconds,
+                "our AP": reached,
+                "our seconds": seconds,
+                "ratio": seconds / ranking.seconds,
+            }
+    show("Time to reach a peer's score, on one core", pd.DataFrame(rows).T.rename_axis(["size", "peer"]))
+    whole, theirs = timed(fit, sample, **DEFAULT, cores=None), rankings["PCMCI+"].seconds
+    print(
+        f"\nDefault fit at 200 × 2,000: {whole.seconds:.1f} s ({whole.seconds / theirs:.2f} of PCMCI+'s), "
+        f"{whole.cpu:.1f} CPU-s ({whole.cpu / theirs:.2f}); {whole.result.draws}; "
+        f"converged: {whole.result.diagnostics().converged}; {fit_scores(whole.result, sample)}"
+    )
+
+
+def _site_wise(rows: int) -> Sample:
+    sample = cestgm(generators("site-wise", 1)[0], 21, rows, kinds=("gaussian",))
+    return replace(sample, options={"conditionals": "site"})
+
+
+def growth() -> None:
+    warm_up()
+    short, two = FIXED | {"chains": 2}, FIXED | {"chains": 2, "draws": 2000}
+    contrasts = {
+        "500 to 5,000 rows, 21 series": [(mixed(21, rows), short) for rows in (500, 5000)],
+        "the same, Gaussian and site-wise": [(_site_wise(rows), short) for rows in (500, 5000)],
+        "20 to 200 series, 500 rows": [(mixed(count, 500), short) for count in (20, 200)],
+        "two cores to one, two chains": [(mixed(21, 1000), two | {"cores": cores}) for cores in (2, 1)],
+    }
+    rows = {}
+    for name, cases in contrasts.items():
+        before, after = (timed(fit, sample, **settings).seconds for sample, settings in cases)
+        rows[name] = {"seconds before": before, "seconds after": after, "ratio": after / before}
+    show("Growth of a whole fit", pd.DataFrame(rows).T.rename_axis("change"), 2)
+
+
+def _large_fit(sample: Sample) -> dict[str, object]:
+    quiet()
+    warm_up()
+    whole = timed(fit, sample, **DEFAULT, cores=None)
+    with TemporaryDirectory() as folder:
+        whole.result.save(path := Path(folder, "fit.nc"))
+        return {
+            "seconds": whole.seconds,
+            "draws a chain": whole.result.draws.length,
+            "converged": whole.result.diagnostics().converged,
+            "AP": fit_scores(whole.result, sample)["AP"],
+            "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+            "file MB": path.stat().st_size / 1e6,
+        }
+
+
+def thousand() -> None:
+    rows = {}
+    for count in (200, 1000):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            rows[count] = fresh.submit(_large_fit, replace(mixed(count, 2000), process=None)).result()
+    show("Default fits of 2,000 rows", pd.DataFrame.from_dict(rows, orient="index").rename_axis("series"), 2)
+
+
+def command() -> None:
+    options = ["--covariates", "season(365.25) + weekday()", "--seed", "1"]
+    options += ["--family", "humidity=proportion", "--family", "late_share=proportion"]
+    with TemporaryDirectory() as folder:
+        whole = timed(run, *COMMAND, "fit", NEW_YORK, *options, "--out", folder).seconds
+        sampling = cg.load(Path(folder, "fit.nc")).settings["seconds"]["sampling"]
+    importing = least_seconds(run, COMMAND[0], "-c", "import pymc")
+    print(
+        f"\ncestgm fit: {whole:.1f} s, of which {sampling:.1f} s sampling; import pymc: {importing:.1f} s; "
+        f"the rest over the import: {(whole - sampling) / importing:.2f}; "
+        f"cestgm --help: {least_seconds(run, *COMMAND, '--help'):.2f} s"
+    )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, plain_pymc, peers, growth, thousand, command)
