@@ -14,6 +14,7 @@ MAX_STATES = 64  # of a series-wise term at one lag, and of a binomial's table
 MAX_MESSAGES = 30_000_000  # rows × histories
 COUNT_STATES = 24
 COARSE = 0.7  # a gap between two counts, in innovation sds, that a Gaussian cannot pass for
+ROUNDING_BIAS = 0.25  # what binning may add to a count's variance (width² / 12), in standard errors
 FEW_COARSE, SOME_COARSE = 0.03, 0.2  # shares of such rows
 WIDE, LOG_ODDS_SD, LEVEL_SD = 10.0, 3.0, 2.0  # prior sds of own parameters
 FEW_ROWS = 10  # a category seen this often has half the prior variance of a common one
@@ -90,7 +91,7 @@ def _count(family: Family, x: Floats, spread: Floats, noise: float, order: int, 
     high = max(t.max() + 1.5 * noise, family.statistics(np.array([x.max() + 3]))[0, 0])
 
     def bins(most: int) -> tuple[Floats, float]:
-        width = noise / 4
+        width = noise * min(COARSE, np.sqrt(12 * ROUNDING_BIAS * np.sqrt(2 / len(x))))
         while True:
             cuts = np.unique(family.from_statistic(np.arange(low, high + width, width)))
             if len(cuts) <= most + 1:
