@@ -36,7 +36,7 @@ def log_density(
     family: Family, x: Floats, natural: Floats, own: Floats, trials: Floats | None = None
 ) -> Floats:
     """Against counting or Lebesgue measure; NaN where `natural` (statistic, row) gives no law."""
-    energy = np.vecdot(natural, family.statistics(x), axis=0) + own @ family.own_statistics(x)
+    energy = (natural * family.statistics(x)).sum(axis=0) + own @ family.own_statistics(x)
     if isinstance(family, Binomial):
         size = np.float64(family.fixed_trials) if trials is None else trials
         return energy + log_choose(size, x) - size * np.logaddexp(0, natural[0])

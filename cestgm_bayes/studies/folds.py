@@ -35,7 +35,7 @@ def _within_reach(dataset: Dataset, rows: Ints, fold: Ints) -> Bools:
         for k in range(fold.max() + 1):
             fitted, held = columns[:, fold != k], columns[:, fold == k]
             solved = np.linalg.solve(fitted @ fitted.T + 1e-6 * np.eye(len(columns)), held)
-            leverage[fold == k] = np.maximum(leverage[fold == k], np.vecdot(held, solved, axis=0))
+            leverage[fold == k] = np.maximum(leverage[fold == k], (held * solved).sum(axis=0))
     return leverage <= max(1.0, np.median(leverage))
 
 

@@ -19,7 +19,7 @@ from cestgm_bayes.studies.runs import Sampling, SamplingOptions, pair_names, sta
 
 def _only_series(dataset: Dataset, kept: Bools) -> Dataset:
     """Covariate columns that are constant go too. The result is for fitting, not for forecasts."""
-    series = np.flatnonzero(kept)
+    series = np.flatnonzero(kept).tolist()
     return replace(
         dataset,
         names=tuple(dataset.names[a] for a in series),

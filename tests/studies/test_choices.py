@@ -22,7 +22,9 @@ def test_too_few_lags_lose_clearly_and_more_gain_nothing_clear(linked, order, ow
 
 def test_a_needless_lag_is_seldom_chosen(linked):
     draws = 16
-    orders = [chosen(cg.Model(linked(300, k), families="gaussian").compare_lags([1, 2])) for k in range(draws)]
+    orders = [
+        chosen(cg.Model(linked(300, k), families="gaussian").compare_lags([1, 2])) for k in range(draws)
+    ]
     assert orders.count([2]) <= stats.binom.ppf(0.99, draws, 0.2)
 
 

@@ -33,7 +33,9 @@ WORK = {
     "sensitivity": lambda model, **on: model.sensitivity([0.3], [], [2], chains=1, **SHORT, **on),
     "windows": lambda model, **on: model.windows(80, 40, chains=1, **SHORT, **on),
     "null run": lambda model, **on: model.null_run(2, chains=1, **SHORT, **on).edges,
-    "forecast": lambda model, **on: fitted(model).forecast_paths(2, random_seed=1, paths=2 * PATHS_PER_DRAW, **on),
+    "forecast": lambda model, **on: fitted(model).forecast_paths(
+        2, random_seed=1, paths=2 * PATHS_PER_DRAW, **on
+    ),
     "predictive": lambda model, **on: (
         fitted(model).posterior_predictive(2, 1, **on)["posterior_predictive"]["a"].to_dataframe()
     ),
