@@ -16,6 +16,8 @@ from cestgm_bayes.families.custom import as_tuples
 if TYPE_CHECKING:
     import xarray as xr
 
+type Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]  # name -> its dimensions and values
+
 _ARRAYS = {
     "values": ("data_series", "data_row"),
     "segments": ("data_boundary",),
@@ -29,10 +31,8 @@ _PLAIN = ("names", "inferred", "lags", "subjects", "notes", "keys", "unusable_ro
 _TABLES = ("labels", "inputs")
 
 
-def to_xarray(dataset: Dataset) -> "xr.Dataset":
+def to_variables(dataset: Dataset) -> Variables:
     """Names and settings go in as bytes of JSON, and tables as bytes of Arrow, which keeps their types."""
-    import xarray as xr
-
     settings = {name: getattr(dataset, name) for name in _PLAIN} | {
         "families": [family.to_dict() for family in dataset.families],
         "clock": asdict(dataset.clock),
@@ -45,12 +45,12 @@ def to_xarray(dataset: Dataset) -> "xr.Dataset":
         buffer = io.BytesIO()
         getattr(dataset, name).to_feather(buffer)
         blobs[name] = buffer.getvalue()
-    variables: dict[str, Any] = {name: (dims, getattr(dataset, name)) for name, dims in _ARRAYS.items()}
-    variables |= {name: (f"{name}_byte", np.frombuffer(blob, np.uint8)) for name, blob in blobs.items()}
+    variables: Variables = {name: (dims, getattr(dataset, name)) for name, dims in _ARRAYS.items()}
+    variables |= {name: ((f"{name}_byte",), np.frombuffer(blob, np.uint8)) for name, blob in blobs.items()}
     variables["designs"] = (("data_column", "data_row"), np.vstack(dataset.designs))
     trials = np.array(list(dataset.trials.values())).reshape(-1, len(dataset.padding))
     variables["trials"] = (("data_binomial", "data_row"), trials)
-    return xr.Dataset(variables)
+    return variables
 
 
 def from_xarray(stored: "xr.Dataset") -> Dataset:

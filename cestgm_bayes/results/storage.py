@@ -4,41 +4,50 @@ import json
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cestgm_bayes.data.dataset import Dataset
-from cestgm_bayes.data.storage import from_xarray, to_xarray
+from cestgm_bayes.data.storage import Variables, from_xarray, to_variables
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.files import written_whole
 from cestgm_bayes.inference.posterior import Posterior
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 FORMAT, FORMAT_VERSION = "cestgm_bayes fit", 1
 
 
-def _draws_group(posterior: Posterior) -> "xr.Dataset":
-    import xarray as xr
-
-    arrays = {field.name: getattr(posterior, field.name) for field in fields(posterior)}
-    return xr.Dataset(
-        {name: ([f"{name}_{axis}" for axis in range(array.ndim)], array) for name, array in arrays.items()}
-    )
+def _write_group(group: Any, variables: Variables) -> None:
+    """NetCDF has no booleans; they are marked as xarray marks them."""
+    group.dimensions = {
+        name: size
+        for names, array in variables.values()
+        for name, size in zip(names, array.shape, strict=True)
+    }
+    for name, (dimensions, array) in variables.items():
+        truth = array.dtype == bool
+        variable = group.create_variable(name, dimensions, np.int8 if truth else array.dtype)
+        if array.size:
+            variable[...] = array
+        if truth:
+            variable.attrs["dtype"] = "bool"
 
 
 def write_fit(
     path: str | PathLike[str], dataset: Dataset, posterior: Posterior, settings: dict[str, Any]
 ) -> None:
-    import xarray as xr
+    """Not through xarray, whose writer imports Dask if it is installed: that takes longer than the rest."""
+    import h5netcdf
 
-    stored = xr.Dataset({"settings": ("run_byte", np.frombuffer(json.dumps(settings).encode(), np.uint8))})
-    stored.attrs = {"format": FORMAT, "format_version": FORMAT_VERSION}
-    tree = xr.DataTree.from_dict({"/": stored, "data": to_xarray(dataset), "draws": _draws_group(posterior)})
-    with written_whole(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf")
+    arrays = {field.name: getattr(posterior, field.name) for field in fields(posterior)}
+    draws = {name: (tuple(f"{name}_{k}" for k in range(array.ndim)), array) for name, array in arrays.items()}
+    with written_whole(path) as temporary, h5netcdf.File(temporary, "w") as file:
+        file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
+        _write_group(
+            file, {"settings": (("run_byte",), np.frombuffer(json.dumps(settings).encode(), np.uint8))}
+        )
+        _write_group(file.create_group("data"), to_variables(dataset))
+        _write_group(file.create_group("draws"), draws)
 
 
 def read_fit(path: str | PathLike[str]) -> tuple[Dataset, Posterior, dict[str, Any]]:

@@ -8,7 +8,7 @@ import xarray as xr
 from cestgm_bayes.data.build import build_dataset
 from cestgm_bayes.data.dataset import Recipe
 from cestgm_bayes.data.future import extend
-from cestgm_bayes.data.storage import from_xarray, to_xarray
+from cestgm_bayes.data.storage import from_xarray, to_variables
 from cestgm_bayes.errors import DataWarning, InputError
 from cestgm_bayes.families import Binomial, Count
 
@@ -124,7 +124,7 @@ def test_exposure_and_trials(daily):
 
 
 def through_file(dataset, folder):
-    to_xarray(dataset).to_netcdf(folder / "data.nc", engine="h5netcdf")
+    xr.Dataset(to_variables(dataset)).to_netcdf(folder / "data.nc", engine="h5netcdf")
     return from_xarray(xr.load_dataset(folder / "data.nc", engine="h5netcdf"))
 
 

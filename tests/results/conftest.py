@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,3 +48,10 @@ def panel():
     table = table.assign(who=np.repeat(["p/1", "q"], rows // 2), date=dates.append(dates), tested=tested)
     options = {"time": "date", "subject": "who", "covariates": "season(7, 1)"}
     return quick_fit(table.drop(index=60), 60, 2, families={"a/b": cg.Binomial("tested")}, **options)
+
+
+@pytest.fixture(scope="session")
+def new_york():
+    """The three airports' cancellations are skewed counts that move almost as one."""
+    table = pd.read_csv(Path(__file__).parents[2] / "case_studies/new_york/daily.csv")
+    return table, quick_fit(table, covariates="season(365.25)")

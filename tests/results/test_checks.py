@@ -1,7 +1,4 @@
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 from scipy.signal import lfilter
@@ -106,9 +103,9 @@ def test_replicates_have_the_moments_of_the_data(fit, table):
     assert abs(np.mean([np.corrcoef(path[:, 3], table["d"])[0, 1] for path in paths])) < 4 * 1.5 / 170
 
 
-def test_replicates_of_tightly_coupled_counts_keep_the_datas_level():
-    table = pd.read_csv(Path(__file__).parents[2] / "case_studies/new_york/daily.csv")
-    groups = quick_fit(table, covariates="season(365.25)").posterior_predictive(12, random_seed=1)
+def test_replicates_of_tightly_coupled_counts_keep_the_datas_level(new_york):
+    table, fit = new_york
+    groups = fit.posterior_predictive(12, random_seed=1)
     for name in table.filter(like="cancelled"):
         seen, replicated = np.log1p(table[name]), np.log1p(groups["posterior_predictive"][name].to_numpy())
         # A path's mean varies by 0.17 sd, so 0.2 is four standard errors.

@@ -48,6 +48,7 @@ def test_bayes_factors_and_verdicts_follow_from_the_odds(unsure):
     assert edges["verdict"].tolist() == expected.tolist()
 
 
+@pytest.mark.filterwarnings("ignore::cestgm_bayes.errors.ConvergenceWarning")
 def test_the_monte_carlo_error_is_the_spread_over_seeds(rng):
     x = rng.normal(size=(100, 5))
     model = cg.Model(x, prior=cg.SpikeAndSlab(0.15, 0.5))

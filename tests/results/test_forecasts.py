@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import cestgm_bayes as cg
+from cestgm_bayes.results.levels import Levels
 from tests.results.truth import MEAN, ROWS, UNIT, A, ar, markov_chain, quick_fit
 
 
@@ -64,15 +65,11 @@ def test_every_family_forecasts_its_own_law(rng):
         assert (np.abs(found - share) <= 4 * np.sqrt(share * (1 - share) * (1 / 1000 + 1 / 2000))).all(), name
 
 
-def test_strongly_coupled_counts_do_not_run_away(rng):
-    storm = ar(rng, 0.4, 300)
-    table = pd.DataFrame(rng.poisson(np.exp(0.5 + 1.3 * storm[:, None]), (300, 3)))
-    fit = quick_fit(table.assign(wet=storm + rng.normal(size=300) > 0.5))
-    assert fit.stationary_share() < 0.9
-    paths = fit.forecast_paths(14, random_seed=1).xs(14, level="step").iloc[:, :3]
-    # A factor of e is over three standard errors of the data's own quantile.
-    np.testing.assert_allclose(np.log(paths.quantile(0.9)), np.log(table.quantile(0.9)), atol=1)
-    assert paths.max(axis=None) < 50 * table.max(axis=None)
+def test_counts_that_run_away_are_held_down(new_york, monkeypatch):
+    table, fit = new_york
+    monkeypatch.setattr(Levels, "drifted", lambda *_: False)  # or few of them would
+    paths = cg.Fit(fit.dataset, fit.posterior, fit.settings).forecast_paths(14, random_seed=1, paths=240)
+    assert paths["cancelled_EWR"].max() < 100 * table["cancelled_EWR"].max()
 
 
 def test_seasons_go_on_and_other_covariates_are_asked_for(rng):

@@ -55,12 +55,11 @@ def test_a_loaded_file_can_be_replaced(fit, unsure, tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(fit, tmp_path, monkeypatch):
-    def cut_short(_, path, **__):
-        path.write_bytes(b"half")
+    def cut_short(*_):
         raise OSError("No space left on device")
 
     (tmp_path / "fit.nc").write_bytes(b"old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", cut_short)
+    monkeypatch.setattr(h5netcdf.Group, "create_group", cut_short)
     with pytest.raises(OSError, match="No space"):
         fit.save(tmp_path / "fit.nc")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
