@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -74,7 +74,7 @@ def fit(
         _sampling(min=1, metavar="N", help="Draws in each chain; by default until the diagnostics pass."),
     ] = None,
     tune: Annotated[int | None, _sampling(min=0, metavar="N", help="Sweeps before the first draw.")] = None,
-    chains: Annotated[int | None, _sampling(min=1, metavar="N", help="Independent runs.")] = None,
+    chains: Annotated[int, _sampling(min=1, metavar="N", help="Independent runs.")] = 4,
     seed: Annotated[int | None, _sampling(min=0, metavar="N", help="Repeats a run exactly.")] = None,
     cores: Annotated[int | None, _sampling(min=1, metavar="N", help="By default all of them.")] = None,
     checkpoint: Annotated[
@@ -130,11 +130,7 @@ def fit(
             output.require_writable(checkpoint, (), data, "--checkpoint")
         if not quiet:
             say(f"{model}\n")
-        lengths = {"draws": draws, "tune": tune, "chains": chains}
-        given: dict[str, Any] = {name: value for name, value in lengths.items() if value is not None}
-        fitted = model.fit(
-            **given, random_seed=seed, progressbar=not quiet, cores=cores, checkpoint=checkpoint
-        )
+        fitted = model.fit(draws, tune, chains, seed, not quiet, cores=cores, checkpoint=checkpoint)
         source = "standard input" if str(data) == "-" else data.name
         output.write_results(fitted, out, f"Process-wide graph of {source}", fdr, checks)
         print(output.edges_text(fitted, fdr), flush=True)
