@@ -12,6 +12,7 @@ from cestgm_bayes.errors import InputError
 from cestgm_bayes.families.base import Family, Law, Tail, is_count
 
 MAX_LEVELS = 100_000
+TRUTH = dict.fromkeys(["true", "t", "yes", "y"], True) | dict.fromkeys(["false", "f", "no", "n"], False)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pandas as pd
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Family, Levelled
+from cestgm_bayes.families.discrete import TRUTH
 
 if TYPE_CHECKING:
     from cestgm_bayes.process.process import Process
@@ -34,6 +35,8 @@ def read_values(family: Family, column: pd.Series, name: str) -> Floats:
     if isinstance(family, Levelled):
         codes, seen = pd.factorize(column)
         positions = {label: place for place, label in enumerate(family.labels)}
+        if all(isinstance(label, bool) for label in positions):  # a model reads "yes" and "no" as these
+            seen = pd.Index([TRUTH.get(str(label).strip().lower(), label) for label in seen], dtype=object)
         values = np.array([*(positions.get(label, -1) for label in seen), np.nan])[codes]
     else:
         try:

@@ -119,6 +119,15 @@ def test_the_tools_of_a_process_serve_a_fit():
     assert_close(readings(fitted), readings(process), spread, most=0.15)
 
 
+def test_a_fits_process_reads_yes_and_no_as_the_model_did():
+    frame, _ = columns(["gaussian", "bernoulli"], 200, shared=0.6)
+    words = frame.assign(b=np.where(frame["b"], "Yes", "no"))
+    process = fit(cg.Model(words), 50).process()
+    assert process.filter(words[["b"]]).log_likelihood == process.filter(frame[["b"]]).log_likelihood
+    with pytest.raises(cg.InputError, match="has the value maybe"):
+        process.filter({"b": ["no", "maybe"]})
+
+
 def test_every_draw_exists_when_the_data_are_at_the_walls():
     """Independent series: half of each likelihood lies on the forbidden side."""
     kinds = ["poisson", "exponential", "gamma", "beta", "count", "categorical", "binomial", "gaussian"]
