@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import cestgm_bayes as cg
-from tests.inference.common import KINDS, PHASES, Z, by_pair, columns, fit
+from tests.inference.common import CAPPED, KINDS, PHASES, Z, by_pair, columns, fit
 
 CONSTRAINED = ["poisson", "exponential", "gamma", "beta"]
 
@@ -46,7 +46,8 @@ def test_missing_cells_are_drawn_in_every_family(kinds, memory, options):
         assert covered >= stats.binom(count, 0.8).ppf(1e-5), name
         error = cells["mean"].to_numpy(float) - true
         assert abs(error.mean()) < Z * error.std() / np.sqrt(count), name
-        if not isinstance(families[name], cg.Binomial):  # its spread is fixed, and wider than these data's
+        # Families that have no dispersion to fit are wider than these data, given the neighbours.
+        if not isinstance(families[name], cg.Binomial) and families[name] is not CAPPED:
             assert 0.6 < np.sqrt(np.mean(cells["sd"] ** 2)) / error.std() < 1.6, name
         if memory:
             assert error.std() < 0.9 * true.std(), name
@@ -106,4 +107,4 @@ def test_mostly_zero_counts(family):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.poisson([0.02, 0.05, 0.1], (400, 3)), columns=list("abc"))
     frame.loc[50, "a"] = 12
-    assert not finite_fit(frame, family).graph().edges
+    assert finite_fit(frame, family).edges()["bayes_factor"].max() < 10

@@ -78,7 +78,7 @@ def test_against_stock_samplers(kinds, memory, shared):
     model = cg.Model(frame, families=families, prior=cg.SpikeAndSlab(scale=0.15))
     with model.to_pymc():
         idata = pm.sample(
-            1500, tune=250, chains=1, random_seed=1, progressbar=False, compute_convergence_checks=False
+            3500, tune=250, chains=1, random_seed=1, progressbar=False, compute_convergence_checks=False
         )
     stock, ours = model.wrap(idata), fit(model, 3000)
     first, second = by_pair(stock), by_pair(ours)

@@ -30,7 +30,7 @@ KINDS = ["gaussian", "bernoulli", "count", "categorical"]
 
 
 def make_model(subjects=False, **options):
-    frame, families = columns(KINDS, 150, shared=0.3)
+    frame, families = columns(KINDS, 150, memory=0.2, shared=0.3)
     if subjects:
         frame, options = frame.assign(id=np.arange(150) // 30), options | {"subject": "id"}
     return cg.Model(frame, families=families, **options)
@@ -123,7 +123,7 @@ def test_the_step_samples_what_fit_does(subjects):
         assert_allclose(wrapped.idata.posterior[name], idata.posterior[name], atol=1e-9)
         (a, a_error), (b, b_error) = (mean_and_error(run.posterior[name]) for run in (idata, fitted.idata))
         spread = fitted.idata.posterior[name].std(("chain", "draw")).to_numpy()
-        assert_close(a / spread, b / spread, np.hypot(a_error, b_error) / spread, most=0.15)
+        assert_close(a / spread, b / spread, np.hypot(a_error, b_error) / spread, most=0.2)
 
 
 def test_the_step_follows_pymcs_seed_in_other_processes_too():

@@ -38,7 +38,7 @@ def _observed_chi_square(sandwich: Sandwich, positions: Ints, values: Floats) ->
     slopes = np.linalg.solve(sandwich.covariance(positions), way)
     contrast[np.searchsorted(sandwich.positions, positions)] = slopes
     sums, _ = window_sums(np.tensordot(sandwich.solver.solve(contrast), sandwich.batches, 1), FEWEST_BATCHES)
-    return float((slopes @ way) ** 2 / max(sums @ sums, 1e-300))
+    return float((slopes @ way) ** 2 / max(float(sums @ sums), 1e-300))
 
 
 def refuse_forbidden_signs(sandwich: Sandwich) -> None:

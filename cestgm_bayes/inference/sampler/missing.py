@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cestgm_bayes.arrays import F2, I1
-from cestgm_bayes.compiled.jit import inner, kernel
+from cestgm_bayes.compiled.jit import any_int, inner, kernel
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.families import Law
 from cestgm_bayes.inference.encoding import Encoding
@@ -35,7 +35,7 @@ class Gaps(Record):
         row = np.nonzero(missing)[1]
         segment = np.searchsorted(dataset.segments, row, side="right") - 1
         limits = np.zeros((layout.statistic_start[-1], 2))
-        for node in np.flatnonzero(missing.any(axis=1)):
+        for node in np.flatnonzero(missing.any(axis=1)).tolist():
             own = layout.statistics_of(node)
             seen = encoding.completion.deviation[own, np.flatnonzero(~missing[node])]
             limits[own] = np.column_stack([seen.min(axis=1) - REACH, seen.max(axis=1) + REACH])
@@ -114,9 +114,7 @@ def _draw_run(
     lags, first, precision = layout.lags, layout.statistic_start[node], precision_of(point, node)
     for i in range(length):
         t, reach, pivot = gaps.row[start + i], min(i, lags), precision
-        change = (
-            _site_field(point, gaps, node, start + i, np.int64(0)) - precision * point.deviation[first, t]
-        )
+        change = _site_field(point, gaps, node, start + i, any_int(0)) - precision * point.deviation[first, t]
         for back in range(reach, 0, -1):
             lag = t - gaps.row[start + i - back]
             entry = -point.x[own_lags_at(layout, node) + lag - 1] if lag <= lags else 0.0
