@@ -38,6 +38,16 @@ def test_covariates_are_not_extrapolated(linked, covariates):
     assert (model.compare_lags([0, 1])["score"] / (4 * rows)).between(-1.7, -1.2).all()
 
 
+def test_an_order_is_scored_under_the_slab_that_its_fit_learns(linked):
+    frame = linked(300, 0, strength=0.3)
+    learned = cg.Model(frame, lags=2).problem.plan.slab_scale
+    default, stated, wide = (
+        cg.Model(frame, prior=cg.SpikeAndSlab(scale)).compare_lags([1, 2], folds=2)["score"][1]
+        for scale in (None, learned, 2 * learned)
+    )
+    assert default == pytest.approx(stated) and default != pytest.approx(wide)
+
+
 def test_the_gain_from_a_lag_is_the_gain_in_entropy(linked):
     rows, own = 3000, 0.6
     table = cg.Model(linked(rows, 0, strength=0, own=own), families="gaussian").compare_lags([0, 1])
