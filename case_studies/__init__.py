@@ -1,0 +1,1 @@
+"""Worked analyses. Each folder's `run(folder, **sampling)` draws its figures and returns its tables."""

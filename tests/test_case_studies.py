@@ -1,0 +1,20 @@
+"""Each case study runs, on very short chains, and draws the figures that its page shows."""
+
+import re
+from importlib import import_module
+
+import pytest
+
+from case_studies.__main__ import HERE, NAMES
+
+
+@pytest.mark.filterwarnings("ignore::cestgm_bayes.errors.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::cestgm_bayes.errors.DataWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_study_draws_the_figures_of_its_page(name, tmp_path):
+    tables = import_module(f"case_studies.{name}.study").run(tmp_path, draws=12, tune=8, chains=1)
+    assert tables and not any(table.empty for table in tables.values())
+    shown = set(re.findall(r"\]\((\w+\.png)\)", (HERE / name / "README.md").read_text("utf-8")))
+    drawn, stored = ({path.name for path in folder.glob("*.png")} for folder in (tmp_path, HERE / name))
+    assert shown == drawn == stored
+    assert f"]({name}/README.md)" in (HERE / "README.md").read_text("utf-8")
