@@ -78,8 +78,9 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 @cache
 def entry_point(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a lean function on its own, for kernels to call through its `.address`."""
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False}
     with _cached_beside(function):
-        return numba.cfunc(signature, **_OPTIONS | {"_nrt": False})(function)
+        return numba.cfunc(signature, **options)(function)
 
 
 class _CompileNotice(event.Listener):

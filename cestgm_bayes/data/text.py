@@ -8,12 +8,12 @@ import pandas as pd
 
 from cestgm_bayes.data.messages import listed, rows_text
 from cestgm_bayes.errors import InputError
+from cestgm_bayes.families.discrete import TRUTH
 
 ALWAYS_MISSING = {"", "na", "n/a", "nan", "nat", "null", "#n/a", "<na>", "\\n"}
 # Among words these may be levels, as in none / mild / severe.
 MISSING = ALWAYS_MISSING | {"none", "nil", "missing", "unknown", "n.a.", "n.a", "-", "--", "---", "–", "—"}
 MISSING |= {".", "..", "?", "#div/0!", "#value!", "#num!", "#null!", "#ref!", "#na"}
-TRUTH = dict.fromkeys(["true", "t", "yes", "y"], True) | dict.fromkeys(["false", "f", "no", "n"], False)
 STRAY_SHARE = 0.2  # a column with this share of numbers is a numeric one with mistakes
 
 _UNIT = r"^[$€£¥]\s?|\s?[$€£¥%]$"

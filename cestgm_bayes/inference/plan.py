@@ -24,6 +24,7 @@ from cestgm_bayes.inference.pilot.guide import make_guide, mend
 from cestgm_bayes.inference.pilot.incidental import subject_tilt
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.profile import profile_blocks
+from cestgm_bayes.inference.pilot.restricted import covariate_tilt
 from cestgm_bayes.inference.pilot.sandwich import Sandwich
 from cestgm_bayes.inference.pilot.scale import learn_scales
 from cestgm_bayes.inference.pilot.search import FINE, Candidates, Pilot
@@ -49,11 +50,11 @@ class Plan:
     slab_scales: Floats  # same-time, lagged
     spectra: Spectra  # what the blocks are measured against
     subject_information: Floats
+    subject_variance: Floats  # fixed: sampled, it and a yes/no series' own lag can run away together
     # The pilot fit.
     x: Floats
     on: Bools
     effects: Floats
-    subject_variance: Floats
     prior_log_odds: Floats  # (pair,) at the prior mean; 0 for a forced pair
     log_odds: Floats  # (pair,) rough posterior log odds
     scaled_positions: Ints  # the parameters whose intervals have a sandwich scale
@@ -168,8 +169,10 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     guide.tension_guess[:] = _tension_guesses(pilot, near, estimates, penalty.slab, weight)
     slab = slab_of(encoding, pilot.spectra, pilot.scales, np.arange(layout.pairs))
     target = replace(target, slab=slab.precision, slab_constant=slab.constant)
-    for part in estimates if unfitted is not None else ():
-        target.correction[near[part.chosen]] = part.corrections(penalty.slab)
+    if unfitted is not None:
+        target.tilt[:] += covariate_tilt(point, weight + 1)
+        for part in estimates:
+            target.correction[near[part.chosen]] = part.corrections(penalty.slab)
     sandwich = Sandwich(pilot, around, penalty, weight)
     refuse_forbidden_signs(sandwich)
     scales = sandwich.interval_scales()

@@ -83,6 +83,13 @@ def evaluate(point: Point) -> Floats:
     return values
 
 
+def core_gradients(point: Point) -> Floats:
+    """Evaluate every term, and return its gradient in its node's core; NaN where it is impossible."""
+    layout, possible = point.terms.layout, np.isfinite(evaluate(point))
+    owner = np.repeat(np.arange(layout.nodes), np.diff(layout.group_start[: layout.nodes + 1]))
+    return np.where(possible[owner], point.core_gradient[point.side[owner], np.arange(len(owner))], np.nan)
+
+
 def row_terms(point: Point, directions: int) -> Floats:
     """Every term split over its rows, (node, direction, width); -inf throughout where it is impossible."""
     values = np.empty(point.terms.layout.nodes)

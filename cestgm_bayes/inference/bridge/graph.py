@@ -18,7 +18,7 @@ from cestgm_bayes.inference.labels import pair_labels, parameter_labels, reporte
 from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.inference.scales import user_map
-from cestgm_bayes.inference.target import SUBJECT_SCALE, SUBJECT_SHAPE, Target
+from cestgm_bayes.inference.target import Target
 
 MAX_COEFFICIENTS = 500_000
 
@@ -121,14 +121,11 @@ def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Mod
         effects: Any = pt.zeros(plan.effects.shape)
         if dataset.subjects:
             model.add_coords({"subject": list(dataset.subjects), "field": list(labels[layout.intercepts()])})
-            variance = pm.InverseGamma(
-                "subject_variance", SUBJECT_SHAPE, SUBJECT_SCALE, dims="series", initval=plan.subject_variance
-            )
-            sd = pt.sqrt(variance)[layout.statistic_node, None]
+            sd = np.sqrt(plan.subject_variance)[layout.statistic_node, None]
             effects = pm.Normal(
                 "subject_effect", target.subject_mean, sd, dims=("field", "subject"), initval=plan.effects
             )
-            free += [variance, effects]
+            free.append(effects)
         x = pt.concatenate([own, _product(variables.colour, slab) * edge[variables.pair]])
         if target.sign.any():
             x = pt.where(target.sign != 0, target.sign * pt.abs(x), x)
@@ -144,7 +141,7 @@ def build_model(problem: Problem, inclusion: Callable[[], Any] | None) -> pm.Mod
             sparse.csr_array(halves, shape=(layout.nodes, layout.pairs)), edge
         )
         weighted += _memory_log_prior(target, layout, own)
-        if dataset.subjects:
+        if target.tilt.any():
             cores = layout.group_start[: layout.nodes + 1]
             weighted += _product(
                 sparse.csr_array((target.tilt[: cores[-1]], np.arange(cores[-1]), cores)), own

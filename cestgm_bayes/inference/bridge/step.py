@@ -60,10 +60,7 @@ class SpikeAndSlabStep(BlockedStep):
         state.x[:] = self.variables.parameters(values["own"], values["slab"], values["edge"])
         state.on[:] = values["edge"]
         if state.effects.size:
-            state.effects[:], state.subject_variance = (
-                values["subject_effect"],
-                np.exp(values["subject_variance"]),
-            )
+            state.effects[:] = values["subject_effect"]
         return Sampler(self.plan, state, self.rng, *self.lengths)
 
     def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[dict[str, Any]]]:
@@ -80,7 +77,6 @@ class SpikeAndSlabStep(BlockedStep):
             "slab": self.variables.slab(state.x, state.on, self.variables.draw_slab(self.rng)),
             "own": state.x[: self.variables.own_size].copy(),
             "inclusion": logit(sampler.draw_inclusion()),
-            "subject_variance": np.log(state.subject_variance),
             "subject_effect": state.effects.copy(),
         }
         self.last = {key: np.asarray(values[name]) for name, key in self.keys.items()}

@@ -18,7 +18,7 @@ from cestgm_bayes.inference.pilot.linearise import Linearised, Local
 from cestgm_bayes.inference.pilot.profile import Profiles
 from cestgm_bayes.inference.pilot.slab import tension_guess
 from cestgm_bayes.inference.pilot.spectra import Spectra
-from cestgm_bayes.inference.terms.records import Terms
+from cestgm_bayes.inference.terms.records import NORMAL, Terms
 
 FULL_WEIGHT = 0.5  # every block stands in two terms
 WINDOW = 4  # batches
@@ -73,14 +73,16 @@ def small_sample_factors(terms: Terms, residual: Spectra) -> Floats:
     """Each node's Bartlett factor: by how much its term overstates a block's evidence in a short record.
 
     A regression on k columns has n - k degrees of freedom, whereas flat priors on natural parameters act at
-    weight 1/2 like n + 2k + 4 rows. Blocks have a proper prior, and do not count. Long memory costs rows too.
+    weight 1/2 like n + 2k + 4 rows. `covariate_tilt` takes that gain from a Gaussian node's covariates.
+    Long memory costs rows too. Blocks have a proper prior, and do not count.
     """
     layout, white, count = terms.layout, residual.white, terms.layout.statistic_count
-    own = np.diff(layout.group_start[: 2 * layout.nodes + 1]).reshape(2, -1).sum(axis=0) - layout.own_count
+    cores, covariates = np.diff(layout.group_start[: 2 * layout.nodes + 1]).reshape(2, -1)
+    lost = 3 * (cores - layout.own_count) + covariates * np.where(terms.kind == NORMAL, 1, 3)
     rows, products = terms.scored_count, np.vecdot(white[:, 1:], white[:, :-1])
     slope = np.add.reduceat(products, layout.statistic_start[:-1]) / (count * rows) * (layout.lags > 0)
     memory = (1 + slope) / np.maximum(1 - slope, 2 / rows)
-    return 1 + (3 * own / count + 4 + memory) / rows
+    return 1 + (lost / count + 4 + memory) / rows
 
 
 def _log_bayes_factor(signal: Floats, noise: Floats, breadth: Floats) -> tuple[Floats, Floats]:

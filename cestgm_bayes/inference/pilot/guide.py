@@ -81,7 +81,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
     order = np.lexsort((-value, pair))
     offset, cores = pilot.memory_prior[:, 1], layout.group_start[: layout.nodes]
     warp = np.zeros((layout.nodes, 2))
-    warp[offset > 0] = pilot.point.x[cores[offset > 0, None] + [1, 0]]
+    warp[offset > 0] = pilot.point.x[cores[offset > 0, None] + np.array([1, 0])]
     warp[:, 0] += offset
     bounded = pilot.encoding.sign.any() or np.isfinite(terms.floor).any()
     return Guide(

@@ -7,41 +7,93 @@ Gaussian). A linear *tilt* on the own parameters gives the target that likelihoo
 
 import numpy as np
 
-from cestgm_bayes.arrays import Floats
-from cestgm_bayes.inference.point import evaluate, residuals
+from cestgm_bayes.arrays import Bools, Floats
+from cestgm_bayes.inference.pilot.linearise import STEP
+from cestgm_bayes.inference.point import core_gradients, evaluate, residuals
 from cestgm_bayes.inference.sampler.subjects import by_subject
 from cestgm_bayes.inference.terms.records import Point
 
 NUDGE = 0.05  # in sds of an effect
-LEAST_INFORMATION = 0.1  # a subject who is constant on an item has no best effect
+LEAST_INFORMATION = 0.01  # a subject who is constant on an item has no best effect
+NEWTON_STEPS, LONGEST_STEP = 10, 2.0  # towards the best effects
+
+
+def _slopes(point: Point, effects: Floats) -> tuple[Floats, Floats]:
+    """The terms' gradients in the cores and in the effects, at these effects; NaN at an impossible node."""
+    layout, kept = point.terms.layout, point.effects.copy()
+    point.effects[:] = effects
+    cores = core_gradients(point)
+    point.effects[:] = kept
+    return cores, np.where(
+        np.isnan(cores[layout.intercepts(), None]), np.nan, by_subject(point, residuals(point))
+    )
+
+
+def _rounds(point: Point) -> list[Bools]:
+    """Every node's first statistic, then every node's second, and so on."""
+    layout = point.terms.layout
+    within = np.arange(layout.statistic_start[-1]) - layout.statistic_start[layout.statistic_node]
+    return [(within == statistic)[:, None] for statistic in range(within.max() + 1)]
+
+
+def effect_derivatives(point: Point, effects: Floats) -> tuple[Floats, Floats]:
+    """Each effect's gradient and information. The terms are left out of date."""
+    gradient, information = _slopes(point, effects)[1], np.zeros_like(effects)
+    for chosen in _rounds(point):
+        information += chosen * (gradient - _slopes(point, effects + STEP * chosen)[1]) / STEP
+    return gradient, np.fmax(information, 0.0)
+
+
+def _best_effects(point: Point) -> tuple[Floats, Floats]:
+    """Without their prior, and their information there. A step that overshoots halves the later ones."""
+    effects = point.effects.copy()
+    last, reach = np.zeros_like(effects), np.full_like(effects, LONGEST_STEP)
+    gradient, information = effect_derivatives(point, effects)
+    for _ in range(NEWTON_STEPS):
+        step = np.nan_to_num(gradient) / (information + LEAST_INFORMATION)
+        reach[step * last < 0] /= 2
+        last = step.clip(-reach, reach)
+        if np.abs(last).max() < NUDGE:
+            break
+        reached = effect_derivatives(point, effects + last)
+        possible = ~np.isnan(reached[0])
+        reach[~possible] /= 2
+        for old, new in zip((effects, gradient, information), (effects + last, *reached), strict=True):
+            np.copyto(old, new, where=possible)
+    return effects, information
+
+
+def _root_slope(point: Point, effects: Floats, spread: Floats) -> Floats:
+    """The slope in the cores of the sum of log(1 / spread) / 2, as the effects follow their maximum.
+
+    `spread` is one over each effect's information, plus a constant. Subjects add up in the terms, so one
+    second difference of the gradient serves for all of them.
+    """
+    cores, sums = _slopes(point, effects)
+    slope, skew = np.zeros_like(cores), np.zeros_like(sums)
+    for chosen in _rounds(point):
+        up, down = (_slopes(point, effects + side * NUDGE * np.sqrt(spread) * chosen) for side in (1, -1))
+        slope += (2 * cores - up[0] - down[0]) / NUDGE**2
+        skew += chosen * (2 * sums - up[1] - down[1]) / NUDGE**2
+    return (slope + (_slopes(point, effects + STEP * np.nan_to_num(spread * skew))[0] - cores) / STEP) / 2
 
 
 def subject_tilt(point: Point, information: Floats, weight: Floats, variance: Floats | None) -> Floats:
     """For effects that are integrated out under priors of this `variance`, or maximised if it is None."""
-    layout, effects = point.terms.layout, point.effects.copy()
+    layout = point.terms.layout
     tilt, node = np.zeros(layout.own_size), layout.statistic_node
-    if not effects.size:
+    if not point.effects.size:
         return tilt
-    cores = np.arange(layout.group_start[layout.nodes])
-    owner = np.repeat(np.arange(layout.nodes), np.diff(layout.group_start[: layout.nodes + 1]))
-
-    def gradient(change: Floats | float) -> Floats:
-        point.effects[:] = effects + change
-        possible = np.isfinite(evaluate(point))[owner]
-        return np.where(possible, point.core_gradient[point.side[owner], cores], np.nan)
-
-    pooled, weights = gradient(0.0), weight[node, None]
-    best = by_subject(point, residuals(point)) / (information + LEAST_INFORMATION)
-    tilt[cores] = weight[owner] * (gradient(best) - pooled)
-    # The slope of the log information, over its inverse; integrating divides by the root of a precision.
-    spread = weights / (information + LEAST_INFORMATION)
-    if variance is not None:
-        spread += weights / (weights * information + 1 / variance[node, None])
-    # Subjects add up in the terms, so one second difference of the gradient serves for all of them.
-    within = np.arange(len(node)) - layout.statistic_start[node]
-    for statistic in range(within.max() + 1):
-        nudge = NUDGE * np.sqrt(spread) * (within == statistic)[:, None]
-        tilt[cores] += (2 * pooled - gradient(nudge) - gradient(-nudge)) / (2 * NUDGE**2)
-    gradient(0.0)
+    pooled, (best, best_information) = point.effects.copy(), _best_effects(point)
+    conditional = _slopes(point, best)[0] + _root_slope(
+        point, best, 1 / (best_information + LEAST_INFORMATION)
+    )
+    cores = tilt[: len(conditional)]
+    cores += np.repeat(weight, np.diff(layout.group_start[: layout.nodes + 1]))
+    cores *= conditional - _slopes(point, pooled)[0]
+    if variance is not None:  # integrating divides by the root of a precision
+        weights = weight[node, None]
+        cores += _root_slope(point, pooled, weights / (weights * information + 1 / variance[node, None]))
+    evaluate(point)
     tilt[layout.intercepts()] = 0.0  # the effects' common level takes up a change in an intercept
     return np.nan_to_num(tilt)

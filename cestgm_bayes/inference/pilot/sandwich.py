@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
 from cestgm_bayes.arrays import Floats, Ints
-from cestgm_bayes.inference.pilot.calibration import window_sums
+from cestgm_bayes.inference.pilot.calibration import small_sample_factors, window_sums
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.newton import Penalty, factorise
 from cestgm_bayes.inference.pilot.search import Pilot
@@ -24,7 +24,8 @@ class Sandwich:
         kept = np.searchsorted(around.positions, self.positions)
         self.prior = penalty.curvature(pilot.point.x[around.positions])[kept][:, kept]
         self.solver = factorise(around.information(weight)[kept][:, kept] + self.prior)
-        self.batches = around.gathered(around.local.batches, weight)[kept]
+        shortfall = np.sqrt(small_sample_factors(pilot.point.terms, pilot.residual))  # of fitted scores
+        self.batches = around.gathered(around.local.batches, weight * shortfall)[kept]
 
     def covariance(self, positions: Ints) -> Floats:
         """The pseudo-posterior's, for a few internal parameters."""
@@ -61,8 +62,8 @@ class Sandwich:
             rows = matrix[part].toarray().T
             solved = self.solver.solve(rows)
             stated[part], variance[part] = (
-                np.vecdot(rows, solved, axis=0),
-                np.vecdot(solved, self.prior @ solved, axis=0),
+                np.vecdot(rows.T, solved.T),
+                np.vecdot(solved.T, (self.prior @ solved).T),
             )
         influence = (matrix @ self.solver.solve(self.batches.reshape(size, -1))).reshape(self.batches.shape)
         windows = self._windows()

@@ -8,15 +8,15 @@ from scipy import sparse
 from cestgm_bayes.arrays import Bools, Floats, Ints
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.layout import Layout
-from cestgm_bayes.inference.pilot.incidental import subject_tilt
-from cestgm_bayes.inference.pilot.linearise import STEP
+from cestgm_bayes.inference.pilot.incidental import effect_derivatives, subject_tilt
 from cestgm_bayes.inference.pilot.newton import Penalty, climb
+from cestgm_bayes.inference.pilot.restricted import covariate_tilt
 from cestgm_bayes.inference.pilot.slab import coherence_spectra, slab_of
 from cestgm_bayes.inference.pilot.spectra import Spectra, screen
 from cestgm_bayes.inference.point import evaluate, make_point, relink, residuals
 from cestgm_bayes.inference.prior import USUAL_SCALE, EdgePrior, SpikeAndSlab
 from cestgm_bayes.inference.sampler.missing import Gaps, redraw_gaps
-from cestgm_bayes.inference.sampler.subjects import by_subject, recentre, variance_posterior
+from cestgm_bayes.inference.sampler.subjects import recentre
 from cestgm_bayes.inference.scales import precision_row
 from cestgm_bayes.inference.terms.records import NORMAL
 
@@ -28,8 +28,9 @@ NEAR_COEFFICIENTS = 600  # at most, for a node
 ALIKE = 0.6  # the correlation from which one series can stand in for another
 TENSIONS = (1.0, 3.0, 9.0)
 IMPUTATIONS = 10
-MOST_SETTLING, SETTLED = 20, 0.01  # passes for the subjects' tilt, and the change that ends them
+MOST_SETTLING, SETTLED = 20, 0.01  # passes for the tilts, and the change that ends them
 MEMORY_POWER = 1.25
+SUBJECT_SHAPE, SUBJECT_SCALE = 1.0, 0.01  # of the inverse gamma prior on the variance of a node's effects
 
 
 def _ranks(layout: Layout, score: Floats, most: Ints) -> tuple[Bools, Bools]:
@@ -118,15 +119,8 @@ class Pilot:
     def _fit_subjects(self) -> None:
         """One Newton step for each effect, and one EM step for their variances."""
         point, layout = self.point, self.layout
-        node, intercepts = layout.statistic_node, layout.intercepts()
-        gradient = by_subject(point, residuals(point))
-        for within in range(layout.statistic_count.max()):
-            chosen = np.arange(len(node)) - layout.statistic_start[node] == within
-            point.x[intercepts[chosen]] += STEP
-            evaluate(point)
-            point.x[intercepts[chosen]] -= STEP
-            change = (gradient - by_subject(point, residuals(point))) / STEP
-            self.subject_information[chosen] = np.maximum(change[chosen], 0.0)
+        node = layout.statistic_node
+        gradient, self.subject_information = effect_derivatives(point, point.effects.copy())
         variance, weight = self.subject_variance[node, None], self.weight[node, None]
         precision = weight * self.subject_information + 1 / variance
         step = (weight * gradient - (point.effects - self.subject_mean) / variance) / precision
@@ -134,8 +128,9 @@ class Pilot:
         point.effects[:] += np.clip(step, -1.0, 1.0)
         broken = ~np.isfinite(evaluate(point))[node]
         point.effects[broken] = old[broken]
-        shape, scale = variance_posterior(point, self.subject_mean, 1 / precision)
-        self.subject_variance = scale / shape
+        squares = np.bincount(node, ((point.effects - self.subject_mean) ** 2 + 1 / precision).sum(axis=1))
+        count = layout.statistic_count * point.effects.shape[1]
+        self.subject_variance = (SUBJECT_SCALE + squares / 2) / (SUBJECT_SHAPE + count / 2)
         recentre(point, self.subject_mean, self.own_precision, self.subject_variance[node], 0.0)
         evaluate(point)
 
@@ -158,6 +153,7 @@ class Pilot:
             for _ in range(2 if self.point.effects.size else 0):
                 self._fit_subjects()
             self.tilt = subject_tilt(self.point, self.subject_information, self.weight, None)
+            self.tilt += covariate_tilt(self.point, self.weight)
             climb(self.point, self.penalty(np.flatnonzero(self.point.on)), self.weight, tolerance)
             self.residual = Spectra.of(residuals(self.point), self.point.terms)
             if len(self.gaps.row) and tolerance == ROUGH:
@@ -180,10 +176,11 @@ class Pilot:
             self.fit(added, ROUGH)
         if latent:
             self.fit(on, ROUGH, passes=2)
-        for _ in range(MOST_SETTLING if self.point.effects.size else 0):
-            before = self.point.x[: layout.own_size].copy()
+        for _ in range(MOST_SETTLING if self.tilt.any() else 0):
+            before = np.r_[self.point.x[: layout.own_size], self.subject_variance]
             self.fit(on, FINE)
-            if np.allclose(self.point.x[: layout.own_size], before, SETTLED, SETTLED):
+            after = np.r_[self.point.x[: layout.own_size], self.subject_variance]
+            if np.allclose(after, before, SETTLED, SETTLED):
                 break
         return self._candidates(chi_square)
 

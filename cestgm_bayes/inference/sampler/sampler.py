@@ -31,7 +31,6 @@ class State:
     x: Floats
     on: Bools
     effects: Floats
-    subject_variance: Floats
     deviation: Floats  # empty for complete data
     state: Ints
     log_step: Floats
@@ -48,7 +47,6 @@ class State:
             x=plan.x.copy(),
             on=plan.on.copy(),
             effects=plan.effects.copy(),
-            subject_variance=plan.subject_variance.copy(),
             deviation=plan.completion.deviation[kept].copy(),
             state=plan.completion.state[kept].copy(),
             log_step=np.zeros((3, layout.nodes)),
@@ -116,8 +114,8 @@ class Sampler:
         if self.latent and state.sweeps % LATENT_PERIOD == 0:
             redraw_gaps(self.point, self.rng, plan.gaps)
             if state.effects.size:
-                state.subject_variance = redraw_subjects(
-                    self.point, plan.target, plan.subject_information, self.rng
+                redraw_subjects(
+                    self.point, plan.target, plan.subject_information, plan.subject_variance, self.rng
                 )
             else:
                 evaluate(self.point)

@@ -4,22 +4,12 @@ import numpy as np
 
 from cestgm_bayes.arrays import Floats
 from cestgm_bayes.inference.point import evaluate, residuals, row_terms, violations
-from cestgm_bayes.inference.target import SUBJECT_SCALE, SUBJECT_SHAPE, Target
+from cestgm_bayes.inference.target import Target
 from cestgm_bayes.inference.terms.records import FORWARD_ROWS, Point
 
 
 def by_subject(point: Point, rows: Floats) -> Floats:
     return np.add.reduceat(rows, point.terms.subject_rows[:-1], axis=-1)
-
-
-def variance_posterior(
-    point: Point, mean: Floats, uncertainty: Floats | float = 0.0
-) -> tuple[Floats, Floats]:
-    """Shape and scale of each node's inverse gamma for the variance of its subject effects."""
-    layout = point.terms.layout
-    squares = ((point.effects - mean) ** 2 + uncertainty).sum(axis=1)
-    count = layout.statistic_count * point.effects.shape[1]
-    return SUBJECT_SHAPE + count / 2, SUBJECT_SCALE + np.bincount(layout.statistic_node, squares) / 2
 
 
 def recentre(
@@ -35,12 +25,12 @@ def recentre(
     point.effects[:] -= shift[:, None]
 
 
-def redraw_subjects(point: Point, target: Target, information: Floats, rng: np.random.Generator) -> Floats:
-    """Redraw the variances, which are returned, and then the effects. The terms end up evaluated."""
+def redraw_subjects(
+    point: Point, target: Target, information: Floats, node_variance: Floats, rng: np.random.Generator
+) -> None:
+    """The terms end up evaluated."""
     layout, effects = point.terms.layout, point.effects
     node = layout.statistic_node
-    shape, scale = variance_posterior(point, target.subject_mean)
-    node_variance = scale / rng.standard_gamma(shape)
     recentre(
         point, target.subject_mean, target.own_precision, node_variance[node], rng.standard_normal(len(node))
     )
@@ -70,4 +60,3 @@ def redraw_subjects(point: Point, target: Target, information: Floats, rng: np.r
     broken = np.isin(node, node[violations(point) > 0])
     effects[broken] = old[broken]
     evaluate(point)
-    return node_variance

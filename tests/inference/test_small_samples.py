@@ -1,0 +1,50 @@
+"""Short records, many covariates and short subjects must not bias the own lags or invent edges."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.signal import lfilter
+
+import cestgm_bayes as cg
+from tests.inference.common import Z, fit
+
+pytestmark = pytest.mark.filterwarnings("ignore::cestgm_bayes.errors.DataWarning")
+
+
+def own_lags(result):
+    return result.coefficients().query("kind == 'own lag'")["mean"].to_numpy()
+
+
+@pytest.mark.parametrize("slope", [0.0, 0.7])
+def test_a_flexible_trend_invents_nothing(slope):
+    """With unit innovations, an AR(1) has its slope as its own lag."""
+    noise = np.random.default_rng(0).standard_normal((6, 250, 12))
+    results = [
+        fit(cg.Model(values[58:], families="gaussian", covariates="season(12, 5) + trend(12)"), 200, chains=1)
+        for values in lfilter([1], [1, -slope], noise, axis=1)
+    ]
+    lags = np.concatenate([own_lags(result) for result in results])
+    assert abs(lags.mean() - slope) < Z * stats.sem(lags)
+    probability = pd.concat([result.edges() for result in results])["probability"]
+    assert (probability > 0.5).sum() <= stats.binom(len(probability), 0.005).ppf(1 - 1e-4)
+
+
+def test_node_weights_fall_in_short_records():
+    values = np.random.default_rng(0).standard_normal((2000, 6))
+    short, long = (cg.Model(values[:rows]).problem.plan.target.weight for rows in (60, 2000))
+    assert short.max() < 0.5 * 60 / (60 + 3 * 2 + 4) and 0.49 < np.median(long) < 0.5
+
+
+@pytest.mark.parametrize("rows", [6, 12])
+def test_persistent_answers_of_short_subjects_keep_their_own_lag(rows):
+    """Most subjects never change their answer."""
+    rng, subjects, lag = np.random.default_rng(0), 1200 // rows, 2.5
+    paths = [
+        cg.Process({"x": "bernoulli"}, {"x": theta}, {("x", "x", 1): lag}).operator().simulate(20_000, rng)
+        for theta in np.linspace(-3.2, -1.8, 8)
+    ]
+    pieces = np.vstack([path.to_numpy(int).reshape(-1, 50)[:, :rows] for path in paths])
+    frame = pd.DataFrame(rng.permutation(pieces)[: 8 * subjects].reshape(8, -1).T)
+    lags = own_lags(fit(cg.Model(frame.assign(id=np.arange(1200) // rows), subject="id"), 300, chains=1))
+    assert abs(lags.mean() - lag) < Z * stats.sem(lags) < 1.2
