@@ -42,7 +42,7 @@ def plain_pymc() -> None:
         indicators, seconds = sample_plain(frame, draws=1000, tune=500)
         ours = timed(fit, Sample(frame, np.empty(0)), **DEFAULT)
         rate = _median_ess(ours.result.idata.posterior["edge"].to_numpy()) / ours.cpu
-        plain = _median_ess(indicators) / seconds
+        plain = _median_ess(indicators.to_numpy()) / seconds
         rows[name] = {"ours": rate, "plain PyMC": plain, "ratio": rate / plain}
     show("Effective draws per CPU-second", pd.DataFrame(rows).T.rename_axis("data"), 1)
 

@@ -155,7 +155,7 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     around = Linearised(point, near, scores=True)
     mend(around)
     if unfitted is not None:
-        weight = node_weights(unfitted, around, rows) / small_sample_factors(point.terms, pilot.residual)
+        weight = node_weights(unfitted, around, rows) / small_sample_factors(point, pilot.residual)
     assert weight is not None
     penalty = pilot.penalty(near)
     target = _near_target(pilot, edges, weight, near, penalty.slab)

@@ -61,10 +61,10 @@ def _circle(nodes: int) -> Floats:
 
 def _least_stress(nodes: int, ends: Ints) -> Floats:
     """Kamada and Kawai's criterion, by majorisation: networkx's optimiser is too slow for 1,000 nodes."""
-    from scipy.sparse import coo_array, csgraph
+    from scipy.sparse import csgraph, csr_array
     from scipy.spatial.distance import cdist
 
-    steps = csgraph.shortest_path(coo_array((np.ones(len(ends)), ends.T), (nodes, nodes)), directed=False)
+    steps = csgraph.shortest_path(csr_array((np.ones(len(ends)), ends.T), (nodes, nodes)), directed=False)
     joined = np.isfinite(steps)
     # Separate components keep their distance, and long paths may bend, so that the page fills evenly.
     wanted = np.where(joined, steps, max(steps[joined].max() * 0.7, np.sqrt(nodes) / 2)) ** 0.85

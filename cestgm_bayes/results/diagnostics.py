@@ -45,7 +45,7 @@ class Diagnostics:
             *self.problems,
             f"Largest R-hat {self.max_r_hat:.3f}, smallest effective sample size {self.min_ess:,.0f}.",
             f"The chains' edge probabilities differ by at most {spread:.2f}.",
-            f"Node weights run from {weight.min():.2f} to {weight.max():.2f} (a right model needs 0.50); "
+            f"Node weights run from {weight.min():.2f} to {weight.max():.2f} (near 0.50 for a right model); "
             f"a pair correction more than halves {lowered} of the Bayes factors.",
         ]
 

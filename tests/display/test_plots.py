@@ -83,6 +83,15 @@ def test_a_hundred_names_stay_apart_and_on_the_page(short_fit):
     assert sum(len(line.get_xdata()) for line in fit.plot_evidence().lines[1:]) == 4950
 
 
+def test_a_complete_graph_has_a_spring_layout(short_fit):
+    values = np.random.default_rng(0).standard_normal((100, 4))
+    fit = short_fit(cg.Model(values, families="gaussian", lags=0, prior=cg.SpikeAndSlab(inclusion=1)))
+    gaps = [
+        np.hypot(*np.subtract(a, b)) for a, b in combinations(plots.network_layout(fit, "spring").values(), 2)
+    ]
+    assert min(gaps) > max(gaps) / 3
+
+
 def test_the_matrix_holds_the_probabilities(fit):
     image, off_diagonal = fit.plot_probabilities().images[0].get_array(), ~np.eye(5, dtype=bool)
     np.testing.assert_array_equal(image[off_diagonal], fit.edge_probabilities().to_numpy()[off_diagonal])

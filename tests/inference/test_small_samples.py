@@ -36,6 +36,16 @@ def test_node_weights_fall_in_short_records():
     assert short.max() < 0.5 * 60 / (60 + 3 * 2 + 4) and 0.49 < np.median(long) < 0.5
 
 
+def test_without_lags_the_order_of_the_rows_leaves_the_weights_alone():
+    values = np.random.default_rng(0).standard_normal((300, 4))
+    frame = pd.DataFrame({"a": values[:, 0] > 0, "b": values[:, 1], "u": values[:, 2], "v": values[:, 3]})
+    shuffled, ordered = (
+        cg.Model(rows, ["a", "b"], lags=0, covariates="u + v").problem.plan.target.weight
+        for rows in (frame, frame.sort_values("a"))
+    )
+    np.testing.assert_allclose(ordered, shuffled, rtol=0.02)
+
+
 @pytest.mark.parametrize("rows", [6, 12])
 def test_persistent_answers_of_short_subjects_keep_their_own_lag(rows):
     """Most subjects never change their answer."""

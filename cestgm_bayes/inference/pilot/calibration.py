@@ -16,9 +16,10 @@ from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.matrices import by_size, eigen_map, inverse_root
 from cestgm_bayes.inference.pilot.linearise import Linearised, Local
 from cestgm_bayes.inference.pilot.profile import Profiles
+from cestgm_bayes.inference.pilot.restricted import changes_of, is_tilted
 from cestgm_bayes.inference.pilot.slab import tension_guess
 from cestgm_bayes.inference.pilot.spectra import Spectra
-from cestgm_bayes.inference.terms.records import NORMAL, Terms
+from cestgm_bayes.inference.terms.records import Point
 
 FULL_WEIGHT = 0.5  # every block stands in two terms
 WINDOW = 4  # batches
@@ -69,20 +70,22 @@ def node_weights(unfitted: Local, fitted: Linearised, rows: float) -> Floats:
     return FULL_WEIGHT / np.maximum(excess, 1.0)
 
 
-def small_sample_factors(terms: Terms, residual: Spectra) -> Floats:
+def small_sample_factors(point: Point, residual: Spectra) -> Floats:
     """Each node's Bartlett factor: by how much its term overstates a block's evidence in a short record.
 
     A regression on k columns has n - k degrees of freedom, whereas flat priors on natural parameters act at
-    weight 1/2 like n + 2k + 4 rows. `covariate_tilt` takes that gain from a Gaussian node's covariates.
+    weight 1/2 like n + 2k + 4 rows. `covariate_tilt` takes that gain from a bell-shaped node's covariates.
     Long memory costs rows too. Blocks have a proper prior, and do not count.
     """
-    layout, white, count = terms.layout, residual.white, terms.layout.statistic_count
+    layout, white, count = point.terms.layout, residual.white, point.terms.layout.statistic_count
     cores, covariates = np.diff(layout.group_start[: 2 * layout.nodes + 1]).reshape(2, -1)
-    lost = 3 * (cores - layout.own_count) + covariates * np.where(terms.kind == NORMAL, 1, 3)
-    rows, products = terms.scored_count, np.vecdot(white[:, 1:], white[:, :-1])
+    rows, products = point.terms.scored_count, np.vecdot(white[:, 1:], white[:, :-1])
     slope = np.add.reduceat(products, layout.statistic_start[:-1]) / (count * rows) * (layout.lags > 0)
     memory = (1 + slope) / np.maximum(1 - slope, 2 / rows)
-    return 1 + (lost / count + 4 + memory) / rows
+    # A series that seldom changes has few rows that tell about its covariates.
+    telling = np.clip(2 * changes_of(point) / count, 1, rows)
+    fitted = covariates / count * np.where(is_tilted(point) & point.terms.quadratic, 1, 3) / telling
+    return 1 + (3 * (cores - layout.own_count) / count + 4 + memory) / rows + fitted
 
 
 def _log_bayes_factor(signal: Floats, noise: Floats, breadth: Floats) -> tuple[Floats, Floats]:

@@ -24,7 +24,7 @@ class Sandwich:
         kept = np.searchsorted(around.positions, self.positions)
         self.prior = penalty.curvature(pilot.point.x[around.positions])[kept][:, kept]
         self.solver = factorise(around.information(weight)[kept][:, kept] + self.prior)
-        shortfall = np.sqrt(small_sample_factors(pilot.point.terms, pilot.residual))  # of fitted scores
+        shortfall = np.sqrt(small_sample_factors(pilot.point, pilot.residual))  # of fitted scores
         self.batches = around.gathered(around.local.batches, weight * shortfall)[kept]
 
     def covariance(self, positions: Ints) -> Floats:
