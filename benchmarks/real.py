@@ -22,9 +22,9 @@ def chickenpox() -> cg.Model:
     return cg.Model(frame, families="count", time="Date", covariates="season(52.18, 3) + trend(5)")
 
 
-def diaries(series: list[str] | None = None) -> cg.Model:
+def diaries() -> cg.Model:
     frame = pd.read_csv(DATA / "fried_covid.csv").drop_duplicates(["ID", "Day", "beepvar"])
-    return cg.Model(frame, series, families="ordinal", subject="ID", segment="Day", time="beepvar")
+    return cg.Model(frame, families="ordinal", subject="ID", segment="Day", time="beepvar")
 
 
 def netsim() -> cg.Model:
@@ -37,6 +37,12 @@ MODELS: dict[str, Callable[[], cg.Model]] = {
     "diaries": diaries,
     "NetSim": netsim,
 }
+
+
+def shifted(model: cg.Model, periods: list[float] | None) -> str:
+    """The pairs above 0.5, once every series is shifted."""
+    null = model.null_run(6, periods, draws=200, tune=100, chains=1, random_seed=1)
+    return f"{null.share:.1%} of {null.pairs:,}"
 
 
 def against(fit: cg.Fit, known: pd.DataFrame, title: str) -> None:
@@ -59,21 +65,18 @@ def main() -> None:
     for name, build in MODELS.items():
         began, model = time.perf_counter(), build()
         fits[name] = fit = model.fit(random_seed=1, progressbar=False)
-        seconds, null = time.perf_counter() - began, model.null_run(4, draws=200, chains=1, random_seed=1)
+        seconds = time.perf_counter() - began
         rows[name] = {
             "seconds": seconds,
             "draws a chain": fit.settings["draws"],
             "converged": fit.diagnostics().converged,
             "edges": fit.graph().number_of_edges(),
-            "shifted: pairs": null.pairs,
-            "shifted: % above 0.5": 100 * null.share,
+            "random offsets": shifted(model, []),
+            "whole seasons": shifted(model, None) if model.data_options["covariates"] else "",
         }
     show("Real files", pd.DataFrame(rows).T.infer_objects().rename_axis("file"), 1)
     against(fits["NetSim"], pd.read_csv(DATA / "netsim6_edges.csv"), "NetSim")
-    published = pd.read_csv(DATA / "fried_covid_edges.csv")
-    against(fits["diaries"], published, "Diaries, all items")
-    items = sorted({*published["a"], *published["b"]})
-    against(diaries(items).fit(random_seed=1, progressbar=False), published, "Diaries, the published items")
+    against(fits["diaries"], pd.read_csv(DATA / "fried_covid_edges.csv"), "Diaries")
 
 
 if __name__ == "__main__":

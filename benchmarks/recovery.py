@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.generators import GRAPHS, Rng, Sample, sample_of
+from benchmarks.generators import GRAPHS, Rng, Sample, persistent_tree, sample_of
 from benchmarks.peers import PEERS
 from benchmarks.scoring import DEFAULT, SHARED, each, fit, fit_scores, generators, run_parts, show
 
@@ -95,9 +95,13 @@ def _contest(make: Callable[[Rng], Sample], rng: Rng) -> pd.Series:
 
 
 def fresh() -> None:
+    longer = {
+        f"persistent {name} CEStGM, 1,500 rows": partial(persistent_tree, kind=kind, rows=1500)
+        for name, kind in (("count", "count"), ("rating", "ordinal"))
+    }
     rows = {
         name: pd.DataFrame(each(partial(_contest, make), generators(name, FRESH))).mean()
-        for name, make in GRAPHS.items()
+        for name, make in (GRAPHS | longer).items()
     }
     table = pd.DataFrame(rows).T.rename_axis("process")
     shortfall = 1 - table["AP"]

@@ -40,11 +40,12 @@ def plain_pymc() -> None:
     rows = {}
     for name, frame in frames.items():
         indicators, seconds = sample_plain(frame, draws=1000, tune=500)
-        ours = timed(fit, Sample(frame, np.empty(0)), **DEFAULT)
-        rate = _median_ess(ours.result.idata.posterior["edge"].to_numpy()) / ours.cpu
         plain = _median_ess(indicators.to_numpy()) / seconds
-        rows[name] = {"ours": rate, "plain PyMC": plain, "ratio": rate / plain}
-    show("Effective draws per CPU-second", pd.DataFrame(rows).T.rename_axis("data"), 1)
+        for terms in ("series", "site"):
+            ours = timed(fit, Sample(frame, np.empty(0), {"conditionals": terms}), **DEFAULT)
+            rate = _median_ess(ours.result.idata.posterior["edge"].to_numpy()) / ours.cpu
+            rows[name, terms] = {"ours": rate, "plain PyMC": plain, "ratio": rate / plain}
+    show("Effective draws per CPU-second", pd.DataFrame(rows).T.rename_axis(["data", "our terms"]), 1)
 
 
 def _settled_bdgraph(sample: Sample) -> Ranking:
@@ -141,9 +142,12 @@ def thousand() -> None:
 def command() -> None:
     options = ["--covariates", "season(365.25) + weekday()", "--seed", "1"]
     options += ["--family", "humidity=proportion", "--family", "late_share=proportion"]
-    with TemporaryDirectory() as folder:
-        whole = timed(run, *COMMAND, "fit", NEW_YORK, *options, "--out", folder).seconds
-        sampling = cg.load(Path(folder, "fit.nc")).settings["seconds"]["sampling"]
+    runs = []
+    for _ in range(3):
+        with TemporaryDirectory() as folder:
+            whole = timed(run, *COMMAND, "fit", NEW_YORK, *options, "--out", folder).seconds
+            runs.append((whole, cg.load(Path(folder, "fit.nc")).settings["seconds"]["sampling"]))
+    whole, sampling = min(runs)
     importing = least_seconds(run, COMMAND[0], "-c", "import pymc")
     print(
         f"\ncestgm fit: {whole:.1f} s, of which {sampling:.1f} s sampling; import pymc: {importing:.1f} s; "

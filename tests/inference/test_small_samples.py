@@ -30,6 +30,17 @@ def test_a_flexible_trend_invents_nothing(slope):
     assert (probability > 0.5).sum() <= stats.binom(len(probability), 0.005).ppf(1 - 1e-4)
 
 
+def test_slow_drift_under_noise_invents_nothing():
+    """One lag cannot describe these series. A Bayes factor of 10 is then due in under 1% of pairs."""
+    drift, noise = np.random.default_rng(0).standard_normal((2, 6, 900, 16))
+    results = [
+        fit(cg.Model(values[300:], families="gaussian"), 400, chains=1)
+        for values in 0.3 * lfilter([1], [1, -0.95], drift, axis=1) + noise
+    ]
+    factors = pd.concat([result.edges() for result in results])["bayes_factor"]
+    assert (factors > 10).sum() <= stats.binom(len(factors), 0.01).ppf(1 - 1e-4)
+
+
 def test_node_weights_fall_in_short_records():
     values = np.random.default_rng(0).standard_normal((2000, 6))
     short, long = (cg.Model(values[:rows]).problem.plan.target.weight for rows in (60, 2000))

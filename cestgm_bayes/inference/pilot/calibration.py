@@ -1,9 +1,10 @@
 """Node weights and pair corrections, from the ratio of the scores' observed variance to the information.
 
-The variance is estimated in two ways, both positive semidefinite by construction:
+The variance is estimated in three ways, all positive semidefinite by construction:
 - *short*: the sum of squared row scores, which sees shared volatility, heavy tails and wrong dispersion;
 - *long*: squared sums over overlapping windows of about √n rows, which also sees dependence that the
-  lags miss, and the overlap between the terms of different nodes.
+  lags miss, and the overlap between the terms of different nodes;
+- *leftover*: from the two series' own spectra, which sees slower memory than the windows can.
 A ratio counts only as far as it stands out from the estimate's own noise.
 """
 
@@ -103,7 +104,7 @@ class Estimates:
     entries: Ints  # of their matrices among those of the near pairs
     signal: Floats  # (pair, size, 1)
     root: Floats  # takes a block to these units
-    noises: list[Floats]  # the variances observed, short and long; at least 1 in every direction
+    noises: list[Floats]  # the variances observed, in the three ways; at least 1 in every direction
 
     def _breadth(self, slab: Floats) -> Floats:
         return self.root @ np.linalg.solve(slab[self.entries], self.root)
@@ -145,7 +146,8 @@ class Estimates:
             # A decisive edge keeps the correction that it would have had at the point of becoming so.
             share = np.minimum(1.0, (DECISIVE + price) / np.maximum(fit, 1e-12))
             options.append(share * (fit - stated[0]) - (price - stated[1]))
-        return np.where(np.minimum(*options) < -1e-9, np.minimum(*options), np.maximum(*options))
+        least = np.min(options, axis=0)
+        return np.where(least < -1e-9, least, np.max(options, axis=0))
 
 
 def _noise(ratio: Floats, freedom: float) -> Floats:
@@ -165,7 +167,12 @@ def _both_nodes(around: Linearised, matrices: Floats, factor: Floats) -> Floats:
 
 
 def block_estimates(
-    unfitted: Local | None, fitted: Linearised, profiles: Profiles, weight: Floats, rows: float
+    unfitted: Local | None,
+    fitted: Linearised,
+    profiles: Profiles,
+    weight: Floats,
+    rows: float,
+    leftover: Floats,
 ) -> list[Estimates]:
     """Without `unfitted`, the variances are not estimated.
 
@@ -182,6 +189,8 @@ def block_estimates(
             fitted, unfitted.squares, 2 * weight**2
         )  # the most that a sum of two scores can have
         informations = [_both_nodes(fitted, each.information, weight) for each in (unfitted, local)]
+        shares = weight[fitted.layout.first[local.pairs]] + weight[fitted.layout.second[local.pairs]]
+        slow = _noise(leftover * shares[:, None, None], rows)
     estimates = []
     for chosen, entries in by_size(sizes):
         coefficients = pointers(sizes)[chosen, None] + np.arange(entries.shape[1])
@@ -197,6 +206,7 @@ def block_estimates(
             noises = [
                 _noise(np.where(smaller[:, None, None], after, before), rows / 4),
                 _noise(long @ long.mT, freedom),
+                np.kron(slow[chosen], np.eye(entries.shape[1] // slow.shape[1])),
             ]
         signal = whitener @ profiles.linear[coefficients][..., None]
         estimates.append(Estimates(chosen, entries, signal, root, noises))

@@ -34,14 +34,10 @@ class Spectra:
             stacked = rows[statistics]
             variance[nodes, :size, :size] = covariance = stacked @ stacked.mT / terms.scored_count
             white[statistics] = inverse_root(covariance) @ stacked
-        order = layout.lags + 1 if layout.lags else 0
-        products = [np.vecdot(white[:, lag:], white[:, : terms.width - lag]) for lag in range(order + 1)]
-        moments = np.add.reduceat(np.array(products).T, layout.statistic_start[:-1])
-        moments[:, 0] = moments[:, 0] * (1 + 1e-9) + 1e-300
-        slopes = np.linalg.solve(moments[:, _lag_gaps(order)], moments[:, 1:, None])[..., 0]
         length = terms.scored_count / (len(terms.segments) - 1)
         frequencies = _frequencies(int(max(min(length / 2, MOST_FREQUENCIES), 4 * layout.lags + 4)))
-        density = np.abs(1 - slopes @ np.exp(1j * np.outer(np.arange(1, order + 1), frequencies))) ** -2
+        order = layout.lags + 1 if layout.lags else 0
+        density = autoregressive_density(white, layout.statistic_start, order, frequencies)
         return cls(variance, density / density.mean(axis=1, keepdims=True), white)
 
     def flat_at(self, nodes: Bools) -> "Spectra":
@@ -52,6 +48,15 @@ class Spectra:
         return replace(
             self, variance=eigen_map(self.variance, lambda values: np.hypot(values, floor[:, None]))
         )
+
+
+def autoregressive_density(white: Floats, starts: Ints, order: int, frequencies: Floats) -> Floats:
+    """Up to a factor, by Yule-Walker. A node has the rows from one of `starts` to the next."""
+    products = [np.vecdot(white[:, lag:], white[:, : white.shape[1] - lag]) for lag in range(order + 1)]
+    moments = np.add.reduceat(np.array(products).T, starts[:-1])
+    moments[:, 0] = moments[:, 0] * (1 + 1e-9) + 1e-300
+    slopes = np.linalg.solve(moments[:, _lag_gaps(order)], moments[:, 1:, None])[..., 0]
+    return np.abs(1 - slopes @ np.exp(1j * np.outer(np.arange(1, order + 1), frequencies))) ** -2
 
 
 def _frequencies(count: int) -> Floats:
