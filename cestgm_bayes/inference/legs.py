@@ -88,8 +88,8 @@ def run_leg(
     if len(drawn):
         gained = state.tally[:, :2] - before.state.tally[:, :2]
         visits = gained[:, ON] + gained[:, OFF]
-        probability = gained[:, ON] / np.maximum(visits, 0.5)
-        after.batches += np.stack([visits > 0.5, probability, probability**2])
+        probability = gained[:, ON] / np.maximum(visits, 1e-9)
+        after.batches += np.stack([visits > 1e-9, probability, probability**2])
     after.generator = json.dumps(rng.bit_generator.state)
     return after, Trace(
         own=own,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cestgm_bayes.arrays import Floats
 from cestgm_bayes.data.messages import listed
 from cestgm_bayes.inference.labels import pair_labels, parameter_labels
 from cestgm_bayes.results.convergence import r_hat_and_ess
@@ -72,12 +73,20 @@ def _edges(draws: Draws) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.Index(pair_labels(draws.dataset, layout, pairs), name="pair"))
 
 
+def _given_edge(values: Floats) -> Floats:
+    """The few draws without the edge get the mean of the others; the indicator is judged on its own."""
+    present = values != 0
+    return np.where(present, values, values.sum(axis=0) / np.maximum(present.sum(axis=0), 1))
+
+
 def _parameters(draws: Draws) -> pd.DataFrame:
     """Covariate coefficients are left out: near copies of a column trade off freely and affect nothing."""
     layout, cores = draws.layout, draws.layout.group_start[draws.layout.nodes]
     sure = np.flatnonzero(draws.times_on >= SURE * draws.count)
     parts = [r_hat_and_ess(draws.own[:, :cores], draws.chains)]
-    parts += [r_hat_and_ess(draws.blocks(pairs), draws.chains) for pairs in draws.in_chunks(sure)]
+    parts += [
+        r_hat_and_ess(_given_edge(draws.blocks(pairs)), draws.chains) for pairs in draws.in_chunks(sure)
+    ]
     labels = parameter_labels(draws.dataset, layout, sure)
     index = pd.Index([*labels[:cores], *labels[layout.own_size :]], name="parameter")
     return pd.DataFrame(np.hstack(parts).T, index=index, columns=["r_hat", "ess"])

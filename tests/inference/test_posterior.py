@@ -11,6 +11,8 @@ from scipy.special import expit, logit
 
 import cestgm_bayes as cg
 from benchmarks.exact import integrate
+from cestgm_bayes.inference.sampler.sampler import Sampler
+from cestgm_bayes.inference.sampler.sweep import RARE_LEVEL
 from tests.inference import truth
 from tests.inference.common import assert_close, by_pair, columns, fit, mean_and_error
 
@@ -63,6 +65,30 @@ def test_against_integration(kinds, memory, shared, options):
         spread = np.maximum(on.sd, off.sd)[labels]
         error = np.hypot(error, spread / np.sqrt(min(on.effective, off.effective)))
         assert_close(mean / spread, expected / spread, error / spread, most=0.12)
+
+
+def test_rare_visits_leave_the_posterior_alone(monkeypatch):
+    """Large models visit unlikely pairs by chance, and more often while they are on."""
+    frame, families = columns(["gaussian", "bernoulli", "gaussian", "gaussian"], 60, shared=0.25)
+    model = cg.Model(frame, families=families, prior=cg.SpikeAndSlab(scale=0.2, inclusion=(1, 4)))
+    usual = fit(model, 3000)
+
+    def rare_schedule(sampler):
+        sampler.chain.queue[:] = np.arange(6)
+        sampler.chain.level_start[:] = np.where(np.arange(len(sampler.chain.level_start)) > RARE_LEVEL, 6, 0)
+
+    monkeypatch.setattr(Sampler, "_set_schedule", rare_schedule)
+    rare = fit(model, 30_000)
+    expected, found = by_pair(usual), by_pair(rare)
+    assert_close(
+        found["probability"], expected["probability"], np.hypot(found["mcse"], expected["mcse"]), 0.03
+    )
+    share, error = mean_and_error(rare.idata.posterior["edge"])
+    assert_close(share, expected["probability"], np.hypot(error, expected["mcse"]), 0.03)
+    error = np.hypot(found["mcse"], expected["mcse"]) / (
+        expected["probability"] * (1 - expected["probability"])
+    )
+    assert_close(np.log(found["bayes_factor"]), np.log(expected["bayes_factor"]), error, 0.15)
 
 
 @pytest.mark.parametrize(

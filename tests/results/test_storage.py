@@ -1,4 +1,5 @@
 from dataclasses import fields
+from pathlib import Path
 
 import h5netcdf
 import numpy as np
@@ -44,6 +45,17 @@ def test_every_field_comes_back(panel, loaded, part):
 @pytest.mark.parametrize("name", READINGS)
 def test_a_loaded_fit_gives_the_same_tables(panel, loaded, name):
     pd.testing.assert_frame_equal(READINGS[name](loaded), READINGS[name](panel))
+
+
+def test_a_file_of_format_1_opens_whole(panel):
+    """It holds a fit of the same table, and must never be written again."""
+    path = Path(__file__).with_name("format1.nc")
+    old, expected = cg.load(path), pd.read_csv(path.with_suffix(".csv"))
+    np.testing.assert_allclose(old.dataset.values, panel.dataset.values)
+    assert (old.names, old.dataset.families) == (panel.names, panel.dataset.families)
+    pd.testing.assert_frame_equal(old.coefficients(covariates=True)[expected.columns], expected, rtol=1e-6)
+    for reading in READINGS.values():
+        assert list(reading(old).columns) == list(reading(panel).columns)
 
 
 def test_a_loaded_file_can_be_replaced(fit, unsure, tmp_path):

@@ -22,7 +22,8 @@ LARGEST_LOG_STEP = 1.5  # steps are jittered downwards and capped at 1, so above
 CAUTIOUS_SHARE = 0.1  # of the moves take a short step, which frees a value stuck where the target is steep
 HARD_LOG_STEP = -1.0  # below it a node also moves alone, and with each neighbour
 SETTLING_RATE = 0.7  # of adaptation, in the first few sweeps
-COVARIATE_PERIOD = 2
+OWN_PERIOD = 2  # sweeps between a node's own moves, if it has covariates or a rare level
+RARE_ROWS = 8
 
 
 @inner
@@ -149,6 +150,15 @@ def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float, bound
 
 
 @inner
+def _has_rare_level(chain: Chain, node: int) -> bool:
+    """With a parameter of its own, whose posterior is then skewed."""
+    terms, rarest = chain.point.terms, np.inf
+    for state in range(terms.state_start[node], terms.state_start[node + 1]):
+        rarest = min(rarest, chain.point.state_count[state])
+    return terms.layout.own_count[node] > 1 and rarest < RARE_ROWS
+
+
+@inner
 def refresh_all(
     chain: Chain, rng: np.random.Generator, sweep: int, rate: float, bounded: bool | None
 ) -> None:
@@ -158,7 +168,7 @@ def refresh_all(
     for node in range(nodes):
         chain.cluster[0] = node
         covariates, hard = size_of(layout, nodes + node) > 0, chain.log_step[CLUSTER, node] < HARD_LOG_STEP
-        if hard or (covariates and (sweep + node) % COVARIATE_PERIOD == 0):
+        if hard or ((sweep + node) % OWN_PERIOD == 0 and (covariates or _has_rare_level(chain, node))):
             count = append(chain, none, nodes + node, draw) if covariates else none
             _refresh(chain, rng, append(chain, count, node, draw), any_int(OWN), one, rate, bounded)
         for place in range(point.degree[node]):

@@ -121,11 +121,14 @@ def _reverse_and_weigh(chain: Chain, followers: int, count: int, prior: float) -
 
 
 @inner
-def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, heat: float) -> None:
+def switch(
+    chain: Chain, rng: np.random.Generator, entering: int, leaving: int, heat: float, favour: float
+) -> None:
     """Bring one pair in and take another out; either may be -1.
 
     The move is proposed according to its approximate conditional odds, so most visits evaluate no term.
-    A `heat` above 1 flattens the target, to scatter the starts.
+    A `heat` above 1 flattens the target, to scatter the starts. A single pair is `favour` times as likely to
+    be offered the move when it is on as when it is off.
     """
     if entering >= 0:
         draw_tension(chain, rng, entering)
@@ -135,6 +138,7 @@ def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, 
         return
     prior = prior_log_odds(chain, entering, leaving) if entering >= 0 else 0.0
     prior -= prior_log_odds(chain, leaving, entering) if leaving >= 0 else 0.0
+    stated, prior = prior, prior + math.log(favour) * (1 if entering >= 0 else -1)
     gain = _reverse_and_weigh(chain, followers, count, prior)
     tallied, pair = count == followers + 1 and heat == 1.0, max(entering, leaving)
     if rng.random() < _chance(gain / heat, CALM):
@@ -151,11 +155,11 @@ def switch(chain: Chain, rng: np.random.Generator, entering: int, leaving: int, 
             chain.tally[pair, at] += weight * _acceptance(ratio, gain, back, 1.0)
             chain.tally[pair, at + 1] += weight
     if tallied:
-        _tally(chain, pair, entering >= 0, prior, gain)
+        _tally(chain, pair, entering >= 0, stated, gain, favour)
 
 
 @inner
-def _tally(chain: Chain, pair: int, birth: bool, prior: float, gain: float) -> None:
+def _tally(chain: Chain, pair: int, birth: bool, prior: float, gain: float, favour: float) -> None:
     """Rao-Blackwellise with the chance of moving by Gibbs' rule: of proposing, times the mean acceptance.
 
     The mean is over proposals made, so the estimate is consistent however rough the approximation is.
@@ -164,7 +168,7 @@ def _tally(chain: Chain, pair: int, birth: bool, prior: float, gain: float) -> N
     accepted = (1.0 + tally[pair, at]) / (1.0 + tally[pair, at + 1])
     odds, prior_odds = math.exp(gain), math.exp(prior if birth else -prior)
     moves, stays = accepted * odds / (1 + odds), (1 + (1 - accepted) * odds) / (1 + odds)
-    on, off = (moves, stays) if birth else (stays, moves)
+    on, off = (moves / favour, stays) if birth else (stays / favour, moves)
     tally[pair, ON] += on
     tally[pair, OFF] += off
     tally[pair, ON_EVIDENCE] += on * (1 + 1 / prior_odds)
