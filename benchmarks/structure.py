@@ -1,6 +1,7 @@
 """False edges on data with subjects, seasons, covariates and short segments."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,9 +40,9 @@ def driven(rng: Rng) -> Sample:
     return _beside(sample_of(values, covariates="driver"), driver=driver)
 
 
-def brief(rng: Rng) -> Sample:
+def brief(rng: Rng, count: int = SERIES) -> Sample:
     """Pieces of one long path, too far apart to depend on each other."""
-    sample = cestgm(rng, SERIES, 300 * 20)
+    sample = cestgm(rng, count, 300 * 20)
     frame = sample.frame[np.arange(6000) % 20 < 4].reset_index(drop=True)
     return _beside(replace(sample, frame=frame, options={"segment": "piece"}), piece=np.arange(1200) // 4)
 
@@ -50,7 +51,9 @@ CASES = {
     "60 subjects of 40 rows, correlated means": panel,
     "a strong shared season, `season()` given": seasonal,
     "persistent series with a shared covariate": driven,
-    "300 segments of 4 rows": brief,
+    "300 segments of 4 rows, 21 series with 25 edges": partial(brief, count=21),
+    "300 segments of 4 rows, 12 series with 14 edges": brief,
+    "the latter kind of process, 1,200 unbroken rows": partial(cestgm, count=SERIES, rows=1200),
 }
 
 

@@ -14,7 +14,7 @@ from cestgm_bayes.inference.layout import Layout, pointers
 from cestgm_bayes.inference.matrices import eigen_map, inverse_root
 from cestgm_bayes.inference.terms.records import Terms
 
-MOST_FREQUENCIES = 128
+MOST_DENSITIES = 2**19  # nodes × frequencies; a coarse grid would miss the peak of a nearly random walk
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,9 @@ class Spectra:
             variance[nodes, :size, :size] = covariance = stacked @ stacked.mT / terms.scored_count
             white[statistics] = inverse_root(covariance) @ stacked
         length = terms.scored_count / (len(terms.segments) - 1)
-        frequencies = _frequencies(int(max(min(length / 2, MOST_FREQUENCIES), 4 * layout.lags + 4)))
+        frequencies = _frequencies(
+            int(max(min(length / 2, MOST_DENSITIES // layout.nodes), 4 * layout.lags + 4))
+        )
         order = layout.lags + 1 if layout.lags else 0
         density = autoregressive_density(white, layout.statistic_start, order, frequencies)
         return cls(variance, density / density.mean(axis=1, keepdims=True), white)
