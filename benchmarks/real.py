@@ -22,9 +22,14 @@ def chickenpox() -> cg.Model:
     return cg.Model(frame, families="count", time="Date", covariates="season(52.18, 3) + trend(5)")
 
 
-def diaries() -> cg.Model:
+def diaries(covariates: str | None = None) -> cg.Model:
     frame = pd.read_csv(DATA / "fried_covid.csv").drop_duplicates(["ID", "Day", "beepvar"])
-    return cg.Model(frame, families="ordinal", subject="ID", segment="Day", time="beepvar")
+    if covariates:
+        days = pd.to_datetime(frame["Day"])
+        frame["elapsed"] = (days - days.min()).dt.days
+    return cg.Model(
+        frame, families="ordinal", subject="ID", segment="Day", time="beepvar", covariates=covariates
+    )
 
 
 def netsim() -> cg.Model:
@@ -75,6 +80,7 @@ def main() -> None:
             "whole seasons": shifted(model, None) if model.data_options["covariates"] else "",
         }
     show("Real files", pd.DataFrame(rows).T.infer_objects().rename_axis("file"), 1)
+    print("\nDiaries, shifted, given the prompt and the day:", shifted(diaries("C(beepvar) + elapsed"), []))
     against(fits["NetSim"], pd.read_csv(DATA / "netsim6_edges.csv"), "NetSim")
     against(fits["diaries"], pd.read_csv(DATA / "fried_covid_edges.csv"), "Diaries")
 

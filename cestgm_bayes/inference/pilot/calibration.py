@@ -194,7 +194,8 @@ def block_estimates(
     estimates = []
     for chosen, entries in by_size(sizes):
         coefficients = pointers(sizes)[chosen, None] + np.arange(entries.shape[1])
-        whitener, noises = inverse_root(profiles.information[entries]), []
+        whitener = inverse_root(profiles.information[entries])
+        noises: list[Floats] = []
         root = whitener @ profiles.information[entries]
         if unfitted is not None:
             before, after = (
@@ -206,7 +207,7 @@ def block_estimates(
             noises = [
                 _noise(np.where(smaller[:, None, None], after, before), rows / 4),
                 _noise(long @ long.mT, freedom),
-                np.kron(slow[chosen], np.eye(entries.shape[1] // slow.shape[1])),
+                np.kron(slow[chosen], np.eye(entries.shape[1] // slow.shape[1])).astype(float),
             ]
         signal = whitener @ profiles.linear[coefficients][..., None]
         estimates.append(Estimates(chosen, entries, signal, root, noises))
