@@ -66,6 +66,14 @@ class Layout(Record):
         return np.repeat(np.arange(self.nodes), self.statistic_count)
 
     @property
+    def core_size(self) -> Ints:
+        return np.diff(self.group_start[: self.nodes + 1])
+
+    @property
+    def covariate_size(self) -> Ints:
+        return np.diff(self.group_start[self.nodes : 2 * self.nodes + 1])
+
+    @property
     def block_start(self) -> Ints:
         return self.group_start[2 * self.nodes :]
 

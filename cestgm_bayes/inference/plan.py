@@ -22,7 +22,6 @@ from cestgm_bayes.inference.pilot.calibration import (
 )
 from cestgm_bayes.inference.pilot.guide import make_guide, mend
 from cestgm_bayes.inference.pilot.incidental import subject_tilt
-from cestgm_bayes.inference.pilot.leftover import leftover_ratios
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.profile import profile_blocks
 from cestgm_bayes.inference.pilot.restricted import covariate_tilt
@@ -163,8 +162,7 @@ def make_plan(encoding: Encoding, prior: SpikeAndSlab, weight: Floats | None) ->
     guide = make_guide(pilot, around, penalty, weight)
 
     profiles = profile_blocks(point, target, guide, around, penalty.tensions(point.x[around.positions]))
-    leftover = leftover_ratios(pilot.residual, point.terms, near)
-    estimates = block_estimates(unfitted, around, profiles, weight, rows, leftover)
+    estimates = block_estimates(unfitted, around, profiles, weight, point.terms, pilot.residual)
     if prior.scale is None and len(near):
         pilot.scales = _learned_scales(pilot, candidates, estimates, edges, weight)
         penalty = pilot.penalty(near)

@@ -86,7 +86,7 @@ def evaluate(point: Point) -> Floats:
 def core_gradients(point: Point) -> Floats:
     """Evaluate every term, and return its gradient in its node's core; NaN where it is impossible."""
     layout, possible = point.terms.layout, np.isfinite(evaluate(point))
-    owner = np.repeat(np.arange(layout.nodes), np.diff(layout.group_start[: layout.nodes + 1]))
+    owner = np.repeat(np.arange(layout.nodes), layout.core_size)
     return np.where(possible[owner], point.core_gradient[point.side[owner], np.arange(len(owner))], np.nan)
 
 

@@ -15,12 +15,13 @@ import numpy as np
 from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.matrices import by_size, eigen_map, inverse_root
+from cestgm_bayes.inference.pilot.leftover import leftover_ratios
 from cestgm_bayes.inference.pilot.linearise import Linearised, Local
 from cestgm_bayes.inference.pilot.profile import Profiles
 from cestgm_bayes.inference.pilot.restricted import changes_of, is_tilted
 from cestgm_bayes.inference.pilot.slab import tension_guess
 from cestgm_bayes.inference.pilot.spectra import Spectra
-from cestgm_bayes.inference.terms.records import Point
+from cestgm_bayes.inference.terms.records import Point, Terms
 
 FULL_WEIGHT = 0.5  # every block stands in two terms
 WINDOW = 4  # batches
@@ -79,7 +80,7 @@ def small_sample_factors(point: Point, residual: Spectra) -> Floats:
     Long memory costs rows too. Blocks have a proper prior, and do not count.
     """
     layout, white, count = point.terms.layout, residual.white, point.terms.layout.statistic_count
-    cores, covariates = np.diff(layout.group_start[: 2 * layout.nodes + 1]).reshape(2, -1)
+    cores, covariates = layout.core_size, layout.covariate_size
     rows, products = point.terms.scored_count, np.vecdot(white[:, 1:], white[:, :-1])
     slope = np.add.reduceat(products, layout.statistic_start[:-1]) / (count * rows) * (layout.lags > 0)
     memory = (1 + slope) / np.maximum(1 - slope, 2 / rows)
@@ -171,8 +172,8 @@ def block_estimates(
     fitted: Linearised,
     profiles: Profiles,
     weight: Floats,
-    rows: float,
-    leftover: Floats,
+    terms: Terms,
+    residual: Spectra,
 ) -> list[Estimates]:
     """Without `unfitted`, the variances are not estimated.
 
@@ -180,7 +181,7 @@ def block_estimates(
     themselves away. They are set against the larger information of the two fits: rare events that do occur
     together have large scores at zero.
     """
-    local, sizes = fitted.local, fitted.layout.block_size[fitted.local.pairs]
+    local, sizes, rows = fitted.local, fitted.layout.block_size[fitted.local.pairs], terms.scored_count
     if unfitted is not None:
         batches = fitted.gathered(local.batches, weight)
         profiled = profiles.directions @ batches.reshape(len(batches), -1)
@@ -190,7 +191,7 @@ def block_estimates(
         )  # the most that a sum of two scores can have
         informations = [_both_nodes(fitted, each.information, weight) for each in (unfitted, local)]
         shares = weight[fitted.layout.first[local.pairs]] + weight[fitted.layout.second[local.pairs]]
-        slow = _noise(leftover * shares[:, None, None], rows)
+        slow = _noise(leftover_ratios(residual, terms, local.pairs) * shares[:, None, None], rows)
     estimates = []
     for chosen, entries in by_size(sizes):
         coefficients = pointers(sizes)[chosen, None] + np.arange(entries.shape[1])

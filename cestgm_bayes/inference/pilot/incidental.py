@@ -88,12 +88,11 @@ def subject_tilt(point: Point, information: Floats, weight: Floats, variance: Fl
     conditional = _slopes(point, best)[0] + _root_slope(
         point, best, 1 / (best_information + LEAST_INFORMATION)
     )
-    cores = tilt[: len(conditional)]
-    cores += np.repeat(weight, np.diff(layout.group_start[: layout.nodes + 1]))
-    cores *= conditional - _slopes(point, pooled)[0]
+    cores = np.repeat(weight, layout.core_size) * (conditional - _slopes(point, pooled)[0])
     if variance is not None:  # integrating divides by the root of a precision
         weights = weight[node, None]
         cores += _root_slope(point, pooled, weights / (weights * information + 1 / variance[node, None]))
     evaluate(point)
+    tilt[: len(cores)] = cores
     tilt[layout.intercepts()] = 0.0  # the effects' common level takes up a change in an intercept
     return np.nan_to_num(tilt)

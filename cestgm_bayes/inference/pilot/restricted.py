@@ -28,15 +28,14 @@ def changes_of(point: Point) -> Floats:
 
 
 def is_tilted(point: Point) -> Bools:
-    layout = point.terms.layout
-    coefficients = np.diff(layout.group_start[layout.nodes : 2 * layout.nodes + 1])
-    return (point.terms.kind != CLOSED) & (changes_of(point) > FEWEST_CHANGES * coefficients)
+    terms = point.terms
+    return (terms.kind != CLOSED) & (changes_of(point) > FEWEST_CHANGES * terms.layout.covariate_size)
 
 
 def covariate_tilt(point: Point, power: Floats) -> Floats:
     """The slope of log det ^ (power / 2). The intercept's share is left to the prior on memory."""
-    layout, start = point.terms.layout, point.x.copy()
-    cores, counts = np.diff(layout.group_start[: 2 * layout.nodes + 1]).reshape(2, -1)
+    layout = point.terms.layout
+    cores, counts = layout.core_size, layout.covariate_size
     counts = counts * is_tilted(point) if counts.any() else counts
     if not counts.any():
         return np.zeros(layout.own_size)
@@ -51,15 +50,17 @@ def covariate_tilt(point: Point, power: Floats) -> Floats:
         positions = np.r_[layout.group_start[node] + intercepts, layout.group(layout.nodes + node)]
         directions[: counts[node], positions] = np.linalg.inv(factor)[len(intercepts) :]
 
+    start = point.x[: layout.own_size].copy()
+
     def gradients(change: Floats | float) -> Floats:
-        point.x[: layout.own_size] = start[: layout.own_size] + change
+        point.x[: layout.own_size] = start + change
         return core_gradients(point)
 
     # The term is about quadratic in these directions, so second differences give the log determinant's slope.
     middle, tilt = gradients(0.0), np.zeros(layout.own_size)
     for direction in directions:
         tilt[: len(middle)] += 2 * middle - gradients(direction) - gradients(-direction)
-    point.x[:] = start
+    point.x[: layout.own_size] = start
     evaluate(point)
     tilt[: len(middle)] *= np.repeat(power / 2 * (counts > 0), cores)
     return tilt

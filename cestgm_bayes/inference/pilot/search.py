@@ -120,7 +120,7 @@ class Pilot:
         """One Newton step for each effect, and one EM step for their variances."""
         point, layout = self.point, self.layout
         node = layout.statistic_node
-        gradient, self.subject_information = effect_derivatives(point, point.effects.copy())
+        gradient, self.subject_information = effect_derivatives(point, point.effects)
         variance, weight = self.subject_variance[node, None], self.weight[node, None]
         precision = weight * self.subject_information + 1 / variance
         step = (weight * gradient - (point.effects - self.subject_mean) / variance) / precision

@@ -78,7 +78,7 @@ class Sampler:
         self._set_schedule()
 
     def _set_schedule(self) -> None:
-        """Every free pair is visited a few times among the draws, however few they are."""
+        """Every free pair is due a few visits among the draws, however few; rare ones come by chance."""
         state, nodes = self.state, self.plan.terms.layout.nodes
         longest = min(max(16, nodes // 4), max(1, self.draws // 2) if state.sweeps >= self.tune else np.inf)
         level = (
