@@ -11,7 +11,9 @@ from typing import Any, cast
 import numba
 import numpy as np
 import platformdirs
-from numba.core import event
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 _PACKAGE = Path(__file__).parent.parent
 # NaN and infinity keep their meaning; sums may be reordered so that they vectorise.
@@ -73,6 +75,20 @@ def inner[F: Callable[..., Any]](function: F) -> F:
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """An inner kernel so short that a call would cost as much as its work."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True, cache=False, forceinline=True)
+
+
+@intrinsic(prefer_literal=True)
+def _pinned(_: Any, values: Any, *leading: Any) -> Any:
+    kind = types.NamedTuple([*leading, *values.types[len(leading) :]], values.instance_class)
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return context.make_tuple(builder, kind, cgutils.unpack_tuple(builder, arguments[0]))
+
+    return kind(values, types.StarArgTuple.from_types(leading)), build
+
+
+# pinned(named tuple, *its first values): callees are compiled for those of them that are constants.
+pinned: Any = _pinned
 
 
 @cache

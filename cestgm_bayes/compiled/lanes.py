@@ -6,6 +6,7 @@ C-contiguous array as if it were flat, and check no bounds.
 
 import math
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,17 @@ _INDEX = ir.IntType(32)
 FLAGS = ("contract",)  # numba adds its own flags, reordering included, to instructions that have none
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    """An array that starts on a cache line, so that no load or store of lanes straddles two."""
-    buffer = np.zeros(size + LANES)
-    start = -buffer.ctypes.data // buffer.itemsize % LANES
-    return buffer[start : start + size]
+def aligned_zeros(*shape: int, at: int = 0) -> np.ndarray:
+    """An array whose entry `at` starts a cache line, so that no load or store from there straddles two."""
+    buffer = np.zeros(math.prod(shape) + LANES)
+    start = (-buffer.ctypes.data // buffer.itemsize - at) % LANES
+    return buffer[start : start + math.prod(shape)].reshape(shape)
+
+
+def aligned_copy(array: np.ndarray, at: int) -> np.ndarray:
+    copy = aligned_zeros(*array.shape, at=at)
+    copy[...] = array
+    return copy
 
 
 class _Lanes(types.Type):
@@ -34,7 +41,7 @@ class _Lanes(types.Type):
         super().__init__("Lanes")
 
 
-_lanes = _Lanes()
+LANES_TYPE = _Lanes()
 
 
 @register_model(_Lanes)
@@ -53,10 +60,12 @@ def broadcast(builder: Any, number: Any) -> Any:
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    return value if kind == _lanes else broadcast(builder, context.cast(builder, value, kind, types.float64))
+    return (
+        value if kind == LANES_TYPE else broadcast(builder, context.cast(builder, value, kind, types.float64))
+    )
 
 
-def _unary(emit: Any, result: Any = _lanes) -> Any:
+def _unary(emit: Any, result: Any = LANES_TYPE) -> Any:
     def typed(_: Any, x: Any) -> Any:
         return result(x), lambda context, builder, _, args: emit(
             builder, _spread(context, builder, args[0], x)
@@ -70,7 +79,7 @@ def _binary(emit: Any) -> Any:
         def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
             return emit(builder, _spread(context, builder, args[0], x), _spread(context, builder, args[1], y))
 
-        return _lanes(x, y), build
+        return LANES_TYPE(x, y), build
 
     return intrinsic(typed)
 
@@ -79,7 +88,7 @@ def _overload_operator(instruction: str, *operators: Any) -> None:
     apply = _binary(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=FLAGS))
     for python_operator in operators:
         overload(python_operator, inline="always", strict=False)(
-            lambda x, y: (lambda x, y: apply(x, y)) if _lanes in (x, y) else None
+            lambda x, y: (lambda x, y: apply(x, y)) if LANES_TYPE in (x, y) else None
         )
 
 
@@ -99,7 +108,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, *args), align=8)
 
-    return _lanes(array, types.int64), build
+    return LANES_TYPE(array, types.int64), build
 
 
 @intrinsic
@@ -141,7 +150,7 @@ def _gather(_: Any, array: Any, index: Any, stride: Any) -> Any:
             result = builder.insert_element(result, builder.load(builder.gep(data, [at])), _INDEX(lane))
         return result
 
-    return _lanes(array, types.int64, types.int64), build
+    return LANES_TYPE(array, types.int64, types.int64), build
 
 
 @intrinsic
@@ -153,17 +162,17 @@ def _scatter(_: Any, array: Any, index: Any, stride: Any, value: Any) -> Any:
             builder.store(builder.extract_element(args[3], _INDEX(lane)), builder.gep(data, [at]))
         return context.get_dummy_value()
 
-    return types.void(array, types.int64, types.int64, _lanes), build
+    return types.void(array, types.int64, types.int64, LANES_TYPE), build
 
 
 def _emit_maximum(builder: Any, x: Any, y: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", x, y), y, x)
 
 
-def _emit_total(builder: Any, x: Any) -> Any:
+def _fold(builder: Any, x: Any, combine: Any) -> Any:
     for shift in (4, 2, 1):
         partner = ir.Constant(ir.VectorType(_INDEX, LANES), [lane ^ shift for lane in range(LANES)])
-        x = builder.fadd(x, builder.shuffle_vector(x, x, partner))
+        x = combine(x, builder.shuffle_vector(x, x, partner))
     return builder.extract_element(x, _INDEX(0))
 
 
@@ -172,6 +181,13 @@ def _horner(builder: Any, x: Any, coefficients: list[float]) -> Any:
     for coefficient in coefficients[-2::-1]:
         value = builder.fadd(builder.fmul(value, x, flags=FLAGS), _constant(coefficient), flags=FLAGS)
     return value
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    """The even and odd powers apart, which halves the wait."""
+    square = builder.fmul(x, x, flags=FLAGS)
+    even, odd = (_horner(builder, square, coefficients[start::2]) for start in (0, 1))
+    return builder.fadd(builder.fmul(odd, x, flags=FLAGS), even, flags=FLAGS)
 
 
 def _emit_exp(builder: Any, x: Any) -> Any:
@@ -184,7 +200,8 @@ def _emit_exp(builder: Any, x: Any) -> Any:
     exponent = builder.shl(
         builder.add(builder.bitcast(shifted, _BITS), _constant(1023, _BITS)), _constant(52, _BITS)
     )
-    series = _horner(builder, rest, [1 / math.factorial(power) for power in range(12)])
+    fitted = np.polynomial.Chebyshev.interpolate(np.exp, 9, np.log([0.5, 2]) / 2)
+    series = _polynomial(builder, rest, fitted.convert(kind=np.polynomial.Polynomial).coef.tolist())
     return builder.fmul(series, builder.bitcast(exponent, REALS))
 
 
@@ -212,6 +229,7 @@ gather: Any = _gather  # gather(array, index, stride)
 scatter: Any = _scatter  # scatter(array, index, stride, lanes)
 spread: Any = _unary(lambda _, x: x)  # a number in every lane
 maximum: Any = _binary(_emit_maximum)
-total: Any = _unary(_emit_total, types.float64)
+total: Any = _unary(lambda builder, x: _fold(builder, x, builder.fadd), types.float64)
+largest: Any = _unary(lambda builder, x: _fold(builder, x, partial(_emit_maximum, builder)), types.float64)
 exp: Any = _unary(_emit_exp)  # for arguments up to 700; those below EXP_FLOOR count as EXP_FLOOR
 log: Any = _unary(_emit_log)  # NaN unless the argument is a positive, normal number

@@ -45,6 +45,13 @@ class Coding:
     weight: Floats = field(default_factory=lambda: np.empty(0))
     anchor: int = 0
 
+    @property
+    def spacing(self) -> float:
+        """Between the states, if they have one statistic in equal steps; else 0."""
+        steps = np.diff(self.table, axis=0)
+        even = steps.size > 0 and steps.shape[1] == 1 and np.ptp(steps) <= 1e-13 * abs(steps[0, 0])
+        return float(steps.mean()) if even else 0.0
+
     def states(self, x: Floats) -> Ints:
         return np.searchsorted(self.edges, x, side="right")
 

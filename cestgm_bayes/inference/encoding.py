@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.compiled.lanes import aligned_copy, aligned_zeros
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.families import Constrained, Family, Law, allowed_sign
 from cestgm_bayes.inference.centring import Basis, Centre, fit_centre
@@ -21,8 +22,8 @@ class Completion:
     deviation: Floats  # (statistic, width)
     state: Ints  # (node, width)
 
-    def copy(self) -> "Completion":
-        return Completion(self.deviation.copy(), self.state.copy())
+    def copy(self, lags: int) -> "Completion":
+        return Completion(aligned_copy(self.deviation, lags), self.state.copy())
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def encode(dataset: Dataset, series_wise: bool) -> Encoding:
         [family.floor if isinstance(family, Constrained) else -np.inf for family in dataset.families]
     )
     bases = tuple(Basis.of(design) for design in dataset.designs)
-    deviation, centre = np.zeros((2, layout.statistic_start[-1], width))
+    deviation, centre = aligned_zeros(2, layout.statistic_start[-1], width, at=lags)
     state = np.zeros((layout.nodes, width), dtype=np.int64)
     codings, centres, corners = [], [], []
     for node, family in enumerate(dataset.families):
@@ -90,7 +91,7 @@ def encode(dataset: Dataset, series_wise: bool) -> Encoding:
         corners.append(_corners(family, coding, centre[own, :rows], dataset.trials.get(node)))
 
     def padded(array: np.ndarray) -> Floats:
-        return np.pad(array.astype(float), [(0, 0)] * (array.ndim - 1) + [(0, width - rows)])
+        return aligned_copy(np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, width - rows)]), lags)
 
     subject_starts = np.searchsorted(dataset.segment_subject, np.arange(len(dataset.subjects) + 1))
     binomials = [
@@ -125,6 +126,7 @@ def encode(dataset: Dataset, series_wise: bool) -> Encoding:
         state_own=_stacked([coding.own_table for coding in codings]),
         state_weight=np.concatenate([coding.weight for coding in codings]),
         anchor=np.array([coding.anchor for coding in codings]),
+        spacing=np.array([coding.spacing for coding in codings]),
         unit=np.concatenate([1 / np.diag(coding.scale) for coding in codings]),
         natural=np.concatenate([coding.theta[: len(coding.scale)] for coding in codings]),
         shape=np.array([coding.theta[-1] + 1 for coding in codings]),

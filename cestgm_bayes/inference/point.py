@@ -2,45 +2,50 @@
 
 import numpy as np
 
-from cestgm_bayes.arrays import Bools, Floats
+from cestgm_bayes.arrays import Bools, Floats, Ints
 from cestgm_bayes.compiled.jit import entry_point
-from cestgm_bayes.compiled.lanes import aligned_zeros
+from cestgm_bayes.compiled.lanes import LANES, aligned_copy, aligned_zeros
 from cestgm_bayes.compiled.record import entry_signature
 from cestgm_bayes.inference.encoding import Completion
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.terms import closed, finite, messages, normal
 from cestgm_bayes.inference.terms.node import evaluate_all, margin
-from cestgm_bayes.inference.terms.records import FINITE, NO_ROWS, Point, Terms
+from cestgm_bayes.inference.terms.records import CLOSED, FINITE, NO_ROWS, NORMAL, Point, Terms
 
-_KERNELS = (normal.normal_term, finite.finite_term, closed.closed_term)
+_KERNELS = (
+    normal.normal_term,
+    closed.closed_term,
+    finite.two_state_term,
+    finite.one_lag_term,
+    finite.finite_term,
+)
 
 
-def kernel_addresses(terms: Terms) -> list[int]:
-    """Only the kinds of term that the model has are compiled."""
-    signature = entry_signature(Point)
-    return [
-        entry_point(kernel, signature).address if kind in terms.kind else 0
-        for kind, kernel in enumerate(_KERNELS)
-    ]
+def kernel_addresses(terms: Terms) -> Ints:
+    """For each node. Only the kernels that the model has are compiled."""
+    simple = (terms.order == 1) & (terms.layout.statistic_count == 1)
+    cases = [terms.kind == NORMAL, terms.kind == CLOSED, simple & (np.diff(terms.state_start) == 2), simple]
+    used, of_node = np.unique(np.select(cases, range(len(cases)), len(cases)), return_inverse=True)
+    return np.array([entry_point(_KERNELS[case], entry_signature(Point)).address for case in used])[of_node]
 
 
 def scratch_size(terms: Terms) -> int:
     layout = terms.layout
-    shapes = set(zip(np.diff(terms.state_start).tolist(), terms.order.tolist(), strict=True))
+    shapes = np.column_stack([layout.statistic_count, np.diff(terms.state_start), terms.order])
     return max(
         normal.scratch_size(int(np.diff(terms.segments).max()), layout.lags),
         int(layout.statistic_count.max()) * terms.width,
-        *(messages.scratch_size(terms.span, states, order) for states, order in shapes),
+        *(messages.scratch_size(terms.span, *shape) for shape in set(map(tuple, shapes.tolist()))),
     )
 
 
 def make_point(terms: Terms, completion: Completion, x: Floats, on: Bools, effects: Floats) -> Point:
     """The point works on these very arrays. Its terms are not yet evaluated."""
     layout = terms.layout
-    widest = int(layout.statistic_count.max())
+    widest, lags = int(layout.statistic_count.max()), layout.lags
     point = Point(
         terms=terms,
-        kernels=np.array(kernel_addresses(terms)),
+        kernels=kernel_addresses(terms),
         x=x,
         on=on,
         neighbours=np.empty((layout.nodes, layout.nodes), dtype=np.int64),
@@ -49,12 +54,13 @@ def make_point(terms: Terms, completion: Completion, x: Floats, on: Bools, effec
         deviation=completion.deviation,
         state=completion.state,
         state_count=np.zeros(terms.state_start[-1]),
+        scored_lanes=aligned_copy(terms.scored[lags : lags + terms.span].reshape(LANES, -1).T, 0).ravel(),
         side=np.zeros(layout.nodes, dtype=np.int64),
         value=np.zeros((2, layout.nodes)),
-        residual=np.zeros((2, *completion.deviation.shape)),
+        residual=aligned_zeros(2, *completion.deviation.shape, at=lags),
         core_gradient=np.zeros((2, layout.group_start[layout.nodes])),
-        field=np.zeros((widest, terms.width)),
-        context=np.zeros((widest, terms.width)),
+        field=aligned_zeros(widest, terms.width, at=lags),
+        context=aligned_zeros(widest, terms.width),
         rows=np.ones((2, terms.width)),
         scratch=aligned_zeros(scratch_size(terms)),
     )

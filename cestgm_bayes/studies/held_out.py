@@ -100,7 +100,9 @@ def log_scores(encoding: Encoding, internal: Parameters, rows: Ints, rounded: Co
         return given(encoding.completion.deviation)
     x, on, rng = np.zeros(layout.size), np.zeros(layout.pairs, dtype=bool), np.random.default_rng(0)
     x[layout.in_use(internal.pairs)], on[internal.pairs] = internal.x, True
-    point = make_point(encoding.terms, encoding.completion.copy(), x, on, internal.effects)
+    point = make_point(
+        encoding.terms, encoding.completion.copy(encoding.layout.lags), x, on, internal.effects
+    )
     inverse = np.full_like(values, -np.inf)
     for sweep in range(BURN_IN + COMPLETIONS):
         redraw_gaps(point, rng, gaps)

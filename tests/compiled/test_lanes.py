@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cestgm_bayes.compiled import lanes
 from cestgm_bayes.compiled.jit import kernel
 from cestgm_bayes.compiled.lanes import LANES, gather, item, load, put, scatter, store
-from cestgm_bayes.compiled.products import USUAL, WIDEST, add_products, set_products
+from cestgm_bayes.compiled.products import USUAL, WIDEST, add_products, weigh_products
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -21,7 +21,7 @@ def vectors(least, most):
 
 @kernel
 def arithmetic(x, y, number):
-    out, a, b = np.empty((9, LANES)), load(x, 0), load(y, 0)
+    out, a, b = np.empty((10, LANES)), load(x, 0), load(y, 0)
     store(out, 0, a + b)
     store(out, LANES, a - number)
     store(out, 2 * LANES, number - a)
@@ -30,7 +30,8 @@ def arithmetic(x, y, number):
     store(out, 5 * LANES, 2 / b)
     store(out, 6 * LANES, lanes.maximum(a, b))
     store(out, 7 * LANES, lanes.spread(number))
-    store(out, 8 * LANES, lanes.total(a))
+    store(out, 8 * LANES, lanes.largest(a))
+    store(out, 9 * LANES, lanes.total(a))
     return out
 
 
@@ -49,17 +50,25 @@ def move(source, target, start, stride):
 
 
 @kernel
-def multiply(work, target, left, right, right_step, count, width, tally):
-    if tally:
-        add_products(work, target, LANES + 1, left, LANES + 2, right, right_step, count, width)
+def tally(work, right_step, count, width):
+    add_products(work, (5, LANES + 1), (1400, LANES + 2), (2001, right_step), count, width)
+
+
+@kernel
+def weigh(work, right_step, count, keep):
+    left, right, weights, scale = (1400, LANES + 2), (2001, right_step), (903, LANES), load(work, 4000)
+    if keep:
+        mass = weigh_products(work, (5, LANES + 1), (400, LANES + 3), left, right, weights, scale, count)
     else:
-        set_products(work, target, LANES + 1, left, LANES + 2, right, right_step, count, width)
+        mass = weigh_products(work, (5, LANES + 1), None, left, right, weights, scale, count)
+    store(work, 4100, mass)
 
 
 @seeded
 @given(vectors(-1e6, 1e6), vectors(1e-3, 1e6), st.floats(-1e6, 1e6))
 def test_arithmetic(x, y, number):
-    *each, total = arithmetic(x, y, number)
+    *each, largest, total = arithmetic(x, y, number)
+    assert_array_equal(largest, x.max())
     expected = [x + y, x - number, number - x, x * y, x / y, 2 / y, np.maximum(x, y), np.full(LANES, number)]
     assert_allclose(each, expected, rtol=1e-15, atol=1e-300)
     assert_allclose(total, x.sum(), atol=1e-15 * np.abs(x).sum())
@@ -94,24 +103,38 @@ def test_strided_moves_touch_only_their_places(start, stride):
     assert_array_equal(target, expected)
 
 
-@pytest.mark.parametrize("tally", [False, True])
-def test_products_of_every_width(tally):
-    rng, lane = np.random.default_rng(0), np.arange(LANES)
-    for width in range(1, WIDEST + 2 * USUAL + 2):
-        count, entry = int(rng.integers(1, 7)), LANES if tally else 1
-        work, right_step = rng.standard_normal(3000), width * entry + 3
-        i, j = np.arange(count)[:, None, None], np.arange(width)[:, None]
-        sums = (
-            work[400 + i * (LANES + 2) + lane] * work[501 + i * right_step + j * entry + tally * lane]
-        ).sum(0)
-        expected, places = work.copy(), 5 + j * (LANES + 1) + lane
-        expected[places] = sums + tally * work[places]
-        multiply(work, 5, 400, 501, right_step, count, width, tally)
+WIDTHS, LANE = range(1, WIDEST + 2 * USUAL + 2), np.arange(LANES)
+
+
+def test_tallies_of_every_width():
+    rng = np.random.default_rng(0)
+    for width in WIDTHS:
+        work, count, right_step = rng.standard_normal(5000), int(rng.integers(1, 7)), width * LANES + 3
+        i, j, expected = np.arange(count)[:, None, None], np.arange(width)[:, None], work.copy()
+        products = work[1400 + i * (LANES + 2) + LANE] * work[2001 + i * right_step + j * LANES + LANE]
+        expected[5 + j * (LANES + 1) + LANE] += products.sum(axis=0)
+        tally(work, right_step, count, width)
         assert_allclose(work, expected, atol=1e-13)
 
 
-def test_aligned_zeros():
+@pytest.mark.parametrize("keep", [False, True])
+def test_weighed_products_of_every_width(keep):
+    rng = np.random.default_rng(0)
+    for width in WIDTHS:
+        work, j = rng.standard_normal(5000), np.arange(width)[:, None]
+        plain = work[2001 + j * (width + 3) + j.T].T @ work[1400 + j * (LANES + 2) + LANE]
+        weighed, expected = plain * work[903 + j * LANES + LANE] * work[4000 + LANE], work.copy()
+        expected[5 + j * (LANES + 1) + LANE], expected[4100 + LANE] = weighed, weighed.sum(axis=0)
+        if keep:
+            expected[400 + j * (LANES + 3) + LANE] = plain
+        weigh(work, width + 3, width, keep)
+        assert_allclose(work, expected, atol=1e-12)
+
+
+def test_aligned_arrays():
     for size in range(1, 40):
-        array = lanes.aligned_zeros(size)
-        assert array.ctypes.data % 64 == 0
-        assert_array_equal(array, np.zeros(size), strict=True)
+        values = np.arange(3.0 * size).reshape(3, size)
+        zeros, copy = lanes.aligned_zeros(size), lanes.aligned_copy(values, at=2)
+        assert zeros.ctypes.data % 64 == copy.ravel()[2:].ctypes.data % 64 == 0
+        assert_array_equal(zeros, np.zeros(size), strict=True)
+        assert_array_equal(copy, values, strict=True)

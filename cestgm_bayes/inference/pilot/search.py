@@ -56,7 +56,11 @@ class Pilot:
         terms, subjects = encoding.terms, len(encoding.dataset.subjects)
         effects = np.zeros((layout.statistic_start[-1], subjects))
         self.point = make_point(
-            terms, encoding.completion.copy(), np.zeros(layout.size), np.zeros(layout.pairs, bool), effects
+            terms,
+            encoding.completion.copy(layout.lags),
+            np.zeros(layout.size),
+            np.zeros(layout.pairs, bool),
+            effects,
         )
         self.gaps, self.rng = Gaps.of(encoding), np.random.default_rng(0)
         self.weight = np.full(layout.nodes, 0.5)

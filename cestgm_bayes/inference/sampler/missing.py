@@ -12,7 +12,7 @@ from cestgm_bayes.families import Law
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.inference.terms.closed import gamma_shape
-from cestgm_bayes.inference.terms.finite import own_weight
+from cestgm_bayes.inference.terms.finite import set_own_weights
 from cestgm_bayes.inference.terms.node import block_view, own_lags_at, precision_of, statistics_of
 from cestgm_bayes.inference.terms.records import FINITE, NORMAL, Point
 
@@ -190,8 +190,8 @@ def impute(point: Point, rng: np.random.Generator, gaps: Gaps, closed: bool | No
         first, count = statistics_of(terms.layout, node)
         if terms.kind[node] == NORMAL:
             _draw_runs(point, rng, gaps, node, work)
-        for j in range(terms.state_start[node + 1] - terms.state_start[node]):
-            point.scratch[j] = own_weight(point, node, j)
+        if terms.kind[node] == FINITE:
+            set_own_weights(point, node, any_int(0))
         for cell in range(gaps.start[node], gaps.start[node + 1]):
             t = gaps.row[cell]
             for i in range(count):

@@ -3,132 +3,173 @@
 Rows without a term are held in the anchor state, whose statistics are zero, so all segments form one chain.
 """
 
-import math
+import numpy as np
 
-from cestgm_bayes.compiled.jit import inner
-from cestgm_bayes.compiled.lanes import LANES, load, store, total
+from cestgm_bayes.compiled import lanes
+from cestgm_bayes.compiled.jit import inner, pinned
+from cestgm_bayes.compiled.lanes import LANES, item, load, put, spread, store, total
 from cestgm_bayes.inference.terms.messages import Places, places_of, sum_over_paths, write_rows
-from cestgm_bayes.inference.terms.node import own_lags_at, precision_of, statistics_of
+from cestgm_bayes.inference.terms.node import own_lags_at, precision_of, residual_at, statistics_of
 from cestgm_bayes.inference.terms.records import NO_ROWS, Point
 from cestgm_bayes.inference.terms.vector import add_scaled, dot
 
-
-@inner
-def _coupling(point: Point, node: int, lag: int, earlier: int, later: int) -> float:
-    terms = point.terms
-    count, base = statistics_of(terms.layout, node)[1], terms.state_start[node]
-    at = own_lags_at(terms.layout, node) + (lag - 1) * count * count
-    energy = 0.0
-    for i in range(count):
-        if terms.state_statistics[base + earlier, i] != 0.0:
-            for j in range(count):
-                product = terms.state_statistics[base + earlier, i] * terms.state_statistics[base + later, j]
-                energy += point.x[at + i * count + j] * product
-    return energy
+LARGEST_COUPLING = 600.0
 
 
 @inner
-def own_weight(point: Point, node: int, state: int) -> float:
-    """A state's log weight from the base measure and the own statistics."""
-    terms = point.terms
-    at = terms.layout.group_start[node] + statistics_of(terms.layout, node)[1]
-    weight = terms.state_weight[terms.state_start[node] + state]
-    for j in range(terms.layout.own_count[node]):
-        value = precision_of(point, node) if j == 0 and terms.quadratic[node] else point.x[at + j]
-        weight += value * terms.state_own[terms.state_start[node] + state, j]
-    return weight
-
-
-@inner
-def _set_tables(point: Point, node: int, at: Places) -> None:
-    """Each state's pull towards itself moves from the transitions to the emissions, so neither overflows."""
-    work, states = point.scratch, at.states
+def set_own_weights(point: Point, node: int, target: int) -> None:
+    """Put in the scratch each state's log weight from the base measure and the own statistics."""
+    terms, base = point.terms, point.terms.state_start[node]
+    layout, states, columns = terms.layout, terms.state_start[node + 1] - base, terms.state_own.shape[1]
+    at = own_lags_at(layout, node) - layout.own_count[node]
     for j in range(states):
-        work[at.weight + j] = own_weight(point, node, j)
-    for index in range(at.histories * states):
-        work[at.transition + index] = 1.0
-    digit = 1
-    for lag in range(1, point.terms.order[node] + 1):
+        put(point.scratch, target + j, item(terms.state_weight, base + j))
+    for own in range(layout.own_count[node]):
+        value = precision_of(point, node) if own == 0 and terms.quadratic[node] else point.x[at + own]
         for j in range(states):
-            work[at.carried + j] = max(0.0, _coupling(point, node, lag, j, j))
-            work[at.weight + j] += work[at.carried + j]
-        for i in range(states):
-            for j in range(states):
-                pull = (work[at.carried + i] + work[at.carried + j]) / 2
-                factor = math.exp(_coupling(point, node, lag, i, j) - pull)
-                for older in range(i * digit, at.histories, digit * states):
-                    for history in range(older, older + digit):
-                        work[at.transition + history * states + j] *= factor
+            share = value * item(terms.state_own, (base + j) * columns + own)
+            put(point.scratch, target + j, item(point.scratch, target + j) + share)
+
+
+@inner
+def _set_couplings(point: Point, node: int, at: Places, lag: int) -> None:
+    """Between an earlier and a later state at one lag, in the place of the expected transitions."""
+    work, table, states, count = point.scratch, point.terms.state_statistics, at.states, at.statistics
+    base, columns = point.terms.state_start[node], table.shape[1]
+    coefficients = own_lags_at(point.terms.layout, node) + (lag - 1) * count * count
+    for earlier in range(states):
+        for k in range(count):
+            field = 0.0
+            for i in range(count):
+                field += item(point.x, coefficients + i * count + k) * item(
+                    table, (base + earlier) * columns + i
+                )
+            for later in range(states):
+                index = at.expected + earlier * states + later
+                so_far = item(work, index) if k else 0.0
+                put(work, index, so_far + field * item(table, (base + later) * columns + k))
+
+
+@inner
+def _set_transitions(point: Point, node: int, at: Places) -> bool:
+    """Each state's pull towards itself moves from the transitions to the emissions, so neither overflows.
+
+    Returns false if they overflow all the same.
+    """
+    work, states, entries = point.scratch, at.states, at.histories * at.states
+    for index in range(0, entries + LANES, LANES):
+        store(work, at.transition + index, 0.0)
+    digit, strongest = 1, spread(0.0)
+    for lag in range(1, point.terms.order[node] + 1):
+        _set_couplings(point, node, at, lag)
+        for j in range(states):
+            put(work, at.carried + j, max(0.0, item(work, at.expected + j * states + j)) / 2)
+            put(work, at.weight + j, item(work, at.weight + j) + 2 * item(work, at.carried + j))
+        for older in range(0, at.histories, digit * states):
+            for i in range(states):
+                for history in range(older + i * digit, older + (i + 1) * digit):
+                    row, pull = at.transition + history * states, item(work, at.carried + i)
+                    for j in range(states):
+                        energy = item(work, at.expected + i * states + j) - pull - item(work, at.carried + j)
+                        put(work, row + j, item(work, row + j) + energy)
         digit *= states
+    for index in range(at.transition, at.transition + entries, LANES):
+        strongest = lanes.maximum(strongest, load(work, index))
+        store(work, index, lanes.exp(load(work, index)))
+    return lanes.largest(strongest) < LARGEST_COUPLING
 
 
 @inner
 def _subtract_expected(point: Point, node: int, at: Places) -> None:
     """Take the expected own statistics and own-lag products from the gradient."""
     terms, work, gradient, side = point.terms, point.scratch, point.core_gradient, point.side[node]
-    count, base, states = statistics_of(terms.layout, node)[1], terms.state_start[node], at.states
+    table, count, base, states = terms.state_statistics, at.statistics, terms.state_start[node], at.states
     own_at, lags_at = terms.layout.group_start[node] + count, own_lags_at(terms.layout, node)
     for j in range(states):
-        surplus = point.state_count[base + j]
-        for history in range(at.histories):
-            index = history * states + j
-            work[at.expected + index * LANES] = (
-                total(load(work, at.expected + index * LANES)) * work[at.transition + index]
-            )
-            surplus -= work[at.expected + index * LANES]
+        expected = spread(0.0)
+        for index in range(j, at.histories * states, states):
+            expected += load(work, at.expected + index * LANES) * item(work, at.transition + index)
+        surplus = item(point.state_count, base + j) - total(expected)
         for own in range(terms.layout.own_count[node]):
             gradient[side, own_at + own] += surplus * terms.state_own[base + j, own]
     for history in range(at.histories):
         for k in range(count):
-            later = 0.0
+            expected = spread(0.0)
             for j in range(states):
-                later += (
-                    work[at.expected + (history * states + j) * LANES] * terms.state_statistics[base + j, k]
+                factor = item(work, at.transition + history * states + j) * item(
+                    table, (base + j) * table.shape[1] + k
                 )
-            rest = history
+                expected += load(work, at.expected + (history * states + j) * LANES) * factor
+            later, rest = total(expected), history
             for lag in range(terms.order[node]):
                 for i in range(count):
-                    earlier = terms.state_statistics[base + rest % states, i]
-                    gradient[side, lags_at + (lag * count + i) * count + k] -= earlier * later
+                    gradient[side, lags_at + (lag * count + i) * count + k] -= (
+                        table[base + rest % states, i] * later
+                    )
                 rest //= states
 
 
-def finite_term(point: Point, node: int, rows: int) -> float:
-    terms, at = point.terms, places_of(point, node)
+@inner
+def _add_observed(point: Point, node: int) -> float:
+    """Add the data's side to the residual and the gradient, and return their energy. Uses the scratch."""
+    terms = point.terms
     layout, width, span, lags = terms.layout, terms.width, terms.span, terms.layout.lags
-    first, count = statistics_of(layout, node)
-    side, lags_at = point.side[node], own_lags_at(layout, node)
-    residual_at = (side * point.residual.shape[1] + first) * width + lags
-    if terms.quadratic[node]:
-        add_scaled(point.field, lags, terms.centre, first * width + lags, span, precision_of(point, node))
-    _set_tables(point, node, at)
-    value = -sum_over_paths(point, node, at, rows != NO_ROWS)
-    _subtract_expected(point, node, at)
-    if rows:
-        write_rows(point, node, at, rows)
-
-    # The observed side. The scratch, now free, takes the statistics of the scored rows.
-    observed = point.scratch
-    for j in range(at.states):
-        value += point.state_count[terms.state_start[node] + j] * own_weight(point, node, j)
+    side, lags_at, residual = point.side[node], own_lags_at(layout, node), residual_at(point, node)
+    data, count = layout.statistic_start[node] * width + lags, statistics_of(layout, node)[1]
+    observed, energy = point.scratch, spread(0.0)
     for i in range(count):
-        for t in range(0, width, LANES):
-            source = (first + i) * width + t
-            store(
-                observed,
-                i * width + t,
-                (load(point.deviation, source) + load(terms.centre, source)) * load(terms.scored, t),
-            )
         for t in range(0, span, LANES):
-            target = residual_at + i * width + t
-            store(point.residual, target, load(observed, i * width + lags + t) - load(point.residual, target))
-        value += dot(observed, i * width + lags, point.field, i * width + lags, span)
+            at = i * width + t
+            seen = (load(point.deviation, data + at) + load(terms.centre, data + at)) * load(
+                terms.scored, lags + t
+            )
+            store(observed, at, seen)
+            store(point.residual, residual + at, seen - load(point.residual, residual + at))
+            energy += seen * load(point.field, lags + at)
+        for t in range(span, width, LANES):
+            store(observed, i * width + t, 0.0)
+    value = total(energy)
     for index in range(terms.order[node] * count * count):
         lag, i, j = 1 + index // count**2, index // count % count, index % count
-        product = dot(observed, i * width + lags, observed, j * width + lags + lag, span)
+        product = dot(observed, i * width, observed, j * width + lag, span)
         point.core_gradient[side, lags_at + index] += product
         value += point.x[lags_at + index] * product
     if terms.quadratic[node]:
-        centred = dot(point.residual, residual_at, terms.centre, first * width + lags, span)
-        point.core_gradient[side, layout.group_start[node] + 1] += centred
+        point.core_gradient[side, layout.group_start[node] + 1] += dot(
+            point.residual, residual, terms.centre, data, span
+        )
     return value
+
+
+@inner
+def _term(point: Point, node: int, rows: int, at: Places) -> float:
+    terms = point.terms
+    if terms.quadratic[node]:
+        centre = terms.layout.statistic_start[node] * terms.width + terms.layout.lags
+        add_scaled(
+            point.field, terms.layout.lags, terms.centre, centre, terms.span, precision_of(point, node)
+        )
+    set_own_weights(point, node, at.weight)
+    value = 0.0
+    for j in range(at.states):
+        value += point.state_count[terms.state_start[node] + j] * item(point.scratch, at.weight + j)
+    if not _set_transitions(point, node, at):
+        return -np.inf
+    value -= sum_over_paths(point, node, at, rows != NO_ROWS)
+    _subtract_expected(point, node, at)
+    if rows:
+        write_rows(point, node, at, rows)
+    return value + _add_observed(point, node)
+
+
+# One term, compiled for three shapes: what is known beforehand unrolls its loops or removes them.
+def two_state_term(point: Point, node: int, rows: int) -> float:
+    return _term(point, node, rows, pinned(places_of(point, node), 1, 1, 2, 2))
+
+
+def one_lag_term(point: Point, node: int, rows: int) -> float:
+    return _term(point, node, rows, pinned(places_of(point, node), 1, 1))
+
+
+def finite_term(point: Point, node: int, rows: int) -> float:
+    return _term(point, node, rows, places_of(point, node))

@@ -12,56 +12,67 @@ import numpy as np
 
 from cestgm_bayes.arrays import F1
 from cestgm_bayes.compiled import lanes
-from cestgm_bayes.compiled.jit import inlined, inner
+from cestgm_bayes.compiled.jit import any_int, inlined, inner
 from cestgm_bayes.compiled.lanes import LANES, gather, item, load, maximum, put, scatter, spread, store, total
-from cestgm_bayes.compiled.products import add_products, set_products
-from cestgm_bayes.inference.terms.node import statistics_of
+from cestgm_bayes.compiled.products import add_products, weigh_products
+from cestgm_bayes.inference.terms.node import residual_at, statistics_of
 from cestgm_bayes.inference.terms.records import BOTH_ROWS, Point
 
 FORGOTTEN = 1e-9  # the relative change at which a guess counts as forgotten
 CHUNK = 16  # steps whose expected transitions are tallied together
+LARGEST_POWER = 100.0  # in logs, of an emission that is made by multiplying
 
 
 class Places(NamedTuple):
     """Sizes, and where each array starts in the scratch. Those marked * hold LANES values an entry."""
 
+    statistics: int
+    recent: int  # histories that differ in more than their oldest state; 0 if there are no lags
     states: int
     histories: int
     steps: int
     emission: int  # * (step, state)
     forward: int  # * (step + 1, history + 1): a message, then one over its sum
     backward: int  # * (step + 1, history); only the first and last are used unless rows are wanted
+    means: int  # * (statistic, step)
     ahead: int  # * (CHUNK, history) backward messages times emissions
     expected: int  # * (history, state) transitions, less their factor
     carried: int  # * (history,)
     transition: int  # (history, state)
     reverse: int  # the same, as (next history, oldest state)
+    values: int  # (statistic, state)
     weight: int  # (state,) the part of the log emission that all rows share
 
 
-def scratch_size(span: int, states: int, order: int) -> int:
+def scratch_size(span: int, statistics: int, states: int, order: int) -> int:
     histories = states**order
-    tables = (LANES + 2) * histories * states + LANES * (CHUNK + 1) * histories + 2 * states
-    return span * states + 2 * (span + LANES) * (histories + 1) + tables
+    tables = (
+        (LANES + 2) * histories * states
+        + LANES * (CHUNK + 1) * histories
+        + (2 + statistics) * states
+        + 6 * LANES
+    )
+    return span * (states + statistics) + 2 * (span + LANES) * (histories + 1) + tables
 
 
 @inner
 def places_of(point: Point, node: int) -> Places:
-    terms = point.terms
-    states = terms.state_start[node + 1] - terms.state_start[node]
-    histories = 1
+    terms, statistics = point.terms, statistics_of(point.terms.layout, node)[1]
+    states, histories = terms.state_start[node + 1] - terms.state_start[node], 1
     for _ in range(terms.order[node]):
         histories *= states
     forward = terms.span * states
     backward = forward + (terms.span + LANES) * (histories + 1)
-    ahead = backward + (terms.span + LANES) * histories
+    means = backward + (terms.span + LANES) * histories
+    ahead = means + terms.span * statistics
     expected = ahead + CHUNK * LANES * histories
     carried = expected + LANES * histories * states
-    transition = carried + max(LANES * histories, states)
-    reverse = transition + histories * states
+    transition = carried + max(LANES * histories, states + LANES)
+    reverse = transition + histories * states + 2 * LANES
+    values = reverse + histories * states
     return Places(
-        states, histories, terms.span // LANES, 0, forward, backward, ahead, expected, carried, transition,
-        reverse, reverse + histories * states,
+        statistics, histories // states, states, histories, terms.span // LANES, 0, forward, backward, means,
+        ahead, expected, carried, transition, reverse, values, values + statistics * states,
     )  # fmt: skip
 
 
@@ -79,19 +90,17 @@ def _gap(new: Any, old: Any) -> Any:
 @inner
 def _set_emissions(point: Point, node: int, at: Places) -> float:
     """Scale each row's emissions so that the largest is 1, and return the sum of the log scales."""
-    terms, work, table = point.terms, point.scratch, point.terms.state_statistics
-    count, base, lags = statistics_of(terms.layout, node)[1], terms.state_start[node], terms.layout.lags
-    scales, anchor, columns = spread(0.0), terms.anchor[node] * LANES, table.shape[1]
+    terms, work, lags = point.terms, point.scratch, point.terms.layout.lags
+    scales, anchor = spread(0.0), terms.anchor[node] * LANES
     for step in range(at.steps):
-        here = at.emission + step * at.states * LANES
-        scored = gather(terms.scored, lags + step, at.steps)
+        here, scored = at.emission + step * at.states * LANES, load(point.scored_lanes, step * LANES)
         largest = spread(-np.inf)
-        for i in range(count):
+        for i in range(at.statistics):
             field = gather(point.field, i * terms.width + lags + step, at.steps)
             largest = spread(-np.inf)
             for j in range(at.states):
                 so_far = load(work, here + j * LANES) if i else spread(item(work, at.weight + j))
-                so_far += field * item(table, (base + j) * columns + i)
+                so_far += field * item(work, at.values + i * at.states + j)
                 store(work, here + j * LANES, so_far)
                 largest = maximum(largest, so_far)
         for j in range(at.states):
@@ -102,27 +111,59 @@ def _set_emissions(point: Point, node: int, at: Places) -> float:
 
 
 @inner
+def _set_powers(point: Point, node: int, at: Places) -> float:
+    """The same for evenly spaced states, as powers of one exponential a row; NaN if they grow too far."""
+    terms, work, spacing = point.terms, point.scratch, point.terms.spacing[node]
+    lags, anchor, size = terms.layout.lags, terms.anchor[node] * LANES, at.states * LANES
+    summed = reach = spread(0.0)
+    for t in range(0, terms.span, LANES):
+        field = load(point.field, lags + t) * load(terms.scored, lags + t)
+        summed, reach = summed + field, maximum(reach, field * field)
+        store(work, at.backward + t, lanes.exp(field * spacing))
+    if not lanes.largest(reach) * (spacing * (at.states - 1)) ** 2 < LARGEST_POWER**2:
+        return np.nan
+    heaviest = -np.inf
+    for j in range(at.states):
+        heaviest = max(heaviest, item(work, at.weight + j))
+    for j in range(0, at.states, LANES):
+        store(work, at.carried + j, lanes.exp(load(work, at.weight + j) - heaviest))
+    for step in range(at.steps):
+        here, ratio = at.emission + step * size, gather(work, at.backward + step, at.steps)
+        power = scored = load(point.scored_lanes, step * LANES)
+        for j in range(at.states):
+            store(work, here + j * LANES, power * item(work, at.carried + j))
+            power *= ratio
+        store(work, here + anchor, load(work, here + anchor) + (1.0 - scored))
+    return total(summed) * item(work, at.values) + heaviest * terms.scored_count
+
+
+@inner
 def _forward_pass(work: F1, at: Places, rerun: bool) -> int:
     """Return the number of steps made: a rerun stops once it changes nothing."""
     states, histories, size = at.states, at.histories, (at.histories + 1) * LANES
-    recent, scale = histories // states, load(work, at.forward + histories * LANES)
+    recent, scale = at.recent, load(work, at.forward + histories * LANES)
     for step in range(at.steps):
-        emission, source = at.emission + step * states * LANES, at.forward + step * size
-        mass = change = spread(0.0)
+        emissions, source = (at.emission + step * states * LANES, LANES), at.forward + step * size
+        mass, checked = spread(0.0), rerun and step % 2 == 1
+        for entry in range(0, histories * LANES if checked else 0, LANES):
+            store(work, at.carried + entry, load(work, source + size + entry))
         for kept in range(recent):  # into each history (kept, j), from each oldest state
-            left, weights = source + kept * LANES, at.transition + kept * states
-            set_products(work, at.carried, LANES, left, recent * LANES, weights, histories, states, states)
-            target = source + size + kept * states * LANES
-            for j in range(0, states * LANES, LANES):
-                value = load(work, at.carried + j) * (load(work, emission + j) * scale)
-                if rerun:
-                    change = maximum(change, _gap(value, load(work, target + j)))
-                store(work, target + j, value)
-                mass += value
+            target, left = (
+                (source + size + kept * states * LANES, LANES),
+                (source + kept * LANES, recent * LANES),
+            )
+            right = at.transition + kept * states, histories
+            mass += weigh_products(work, target, None, left, right, emissions, scale, states)
         scale = 1.0 / mass
         store(work, source + size + histories * LANES, scale)
-        if rerun and not total(change) > 1e-290:
-            return step
+        if checked:
+            change = spread(0.0)
+            for entry in range(0, histories * LANES, LANES):
+                change = maximum(
+                    change, _gap(load(work, source + size + entry), load(work, at.carried + entry))
+                )
+            if not total(change) > 1e-290:
+                return step
     return at.steps
 
 
@@ -146,56 +187,58 @@ def _set_forward(point: Point, node: int, at: Places) -> int:
 
 
 @inlined
-def _put_means(
-    point: Point, node: int, at: Places, step: int, left: int, right: int, right_step: int
-) -> None:
-    """Write the mean statistics to the residual; the probabilities are the products of two runs of lanes."""
-    terms, work, table = point.terms, point.scratch, point.terms.state_statistics
-    first, count = statistics_of(terms.layout, node)
-    target = (item(point.side, node) * point.residual.shape[1] + first) * terms.width + terms.layout.lags
-    base, columns = item(terms.state_start, node), table.shape[1]
-    for i in range(count):
+def _put_means(work: F1, at: Places, step: int, left: int, right: int, right_step: int) -> None:
+    """The probabilities are the products of two runs of lanes."""
+    for i in range(at.statistics):
         mean = spread(0.0)
-        for kept in range(0, at.histories, at.states):
+        for kept in range(max(at.recent, 1)):
             for j in range(at.states):
-                share = load(work, left + (kept + j) * LANES) * load(work, right + (kept + j) * right_step)
-                mean += share * item(table, (base + j) * columns + i)
-        scatter(point.residual, target + i * terms.width + step, at.steps, mean)
+                entry = kept * at.states + j
+                share = load(work, left + entry * LANES) * load(work, right + entry * right_step)
+                mean += share * item(work, at.values + i * at.states + j)
+        store(work, at.means + (i * at.steps + step) * LANES, mean)
 
 
 @inner
-def _backward_pass(point: Point, node: int, at: Places, steps: int, tally: bool, keep: bool) -> None:
+def _backward_pass(work: F1, at: Places, steps: int, tally: bool, keep: bool) -> None:
     """From the last backward message to the first, over the first `steps`; `keep` stores those between."""
-    work, states, histories = point.scratch, at.states, at.histories
-    recent, width, size = histories // states, histories * LANES, (histories + 1) * LANES
-    source = at.backward + at.steps * width
+    states, histories = at.states, at.histories
+    recent, width, size = at.recent, histories * LANES, (histories + 1) * LANES
+    source, last = at.backward + at.steps * width, steps - 1
     for index in range(histories * states if tally else 0):
         store(work, at.expected + index * LANES, 0.0)
-    for step in range(steps - 1, -1, -1):
-        emission, forward = at.emission + step * states * LANES, at.forward + step * size
-        ahead, scale = at.ahead + step % CHUNK * width, load(work, forward + width)
-        if tally:
-            _put_means(point, node, at, step, forward + size, source, LANES)
-        for kept in range(0, width, states * LANES):
-            for j in range(0, states * LANES, LANES):
-                store(
-                    work, ahead + kept + j, load(work, source + kept + j) * (load(work, emission + j) * scale)
-                )
-        source = at.backward + (step * width if keep else 0)
-        for kept in range(recent):  # back to each history (j, kept), from each next state
-            left, weights = ahead + kept * states * LANES, at.reverse + kept * states * states
-            set_products(
-                work, source + kept * LANES, recent * LANES, left, LANES, weights, states, states, states
+    for kept in range(0, width, states * LANES):
+        for j in range(0, states * LANES, LANES):
+            weight = load(work, at.emission + last * states * LANES + j) * load(
+                work, at.forward + last * size + width
             )
-        if tally and step % CHUNK == 0:
-            count = min(CHUNK, steps - step)
-            for kept in range(recent):
-                right = ahead + kept * states * LANES
-                for history in range(kept, histories, recent):
-                    target = at.expected + history * states * LANES
-                    add_products(
-                        work, target, LANES, forward + history * LANES, size, right, width, count, states
-                    )
+            store(work, at.ahead + last % CHUNK * width + kept + j, load(work, source + kept + j) * weight)
+    for step in range(last, -1, -1):
+        forward, ahead, earlier = at.forward + step * size, at.ahead + step % CHUNK * width, max(step - 1, 0)
+        if tally:
+            _put_means(work, at, step, forward + size, source, any_int(LANES))
+        for kept in range(recent if tally and step % CHUNK == 0 else 0):
+            right, count = (ahead + kept * states * LANES, width), min(CHUNK, steps - step)
+            for history in range(kept, histories, recent):
+                target = at.expected + history * states * LANES, LANES
+                add_products(work, target, (forward + history * LANES, size), right, count, states)
+        source, scale = (
+            at.backward + (step * width if keep else 0),
+            load(work, at.forward + earlier * size + width),
+        )
+        for kept in range(recent):  # back to each history (j, kept), from each next state
+            # Its newest state is j in a chain of order 1, and the last digit of `kept` in others.
+            emissions = at.emission + (earlier * states + kept % states) * LANES, LANES * (recent == 1)
+            weigh_products(
+                work,
+                (at.ahead + (step - 1) % CHUNK * width + kept * LANES, recent * LANES),
+                (source + kept * LANES, recent * LANES),
+                (ahead + kept * states * LANES, LANES),
+                (at.reverse + kept * states * states, states),
+                emissions,
+                scale,
+                states,
+            )
 
 
 @inner
@@ -217,7 +260,7 @@ def _pass_back_ends(work: F1, at: Places) -> bool:
 
 @inner
 def _sum_chain(point: Point, node: int, at: Places, keep: bool) -> None:
-    work, recent = point.scratch, at.histories // at.states
+    work, recent = point.scratch, at.recent
     for oldest in range(at.states):
         for later in range(at.histories):
             put(
@@ -230,14 +273,13 @@ def _sum_chain(point: Point, node: int, at: Places, keep: bool) -> None:
     for entry in range(at.histories):
         store(work, at.backward + (at.steps * at.histories + entry) * LANES, 1.0)
     for run in range(LANES + 1):
-        _backward_pass(point, node, at, at.steps if run else min(memory + 1, at.steps), run > 0, keep)
+        _backward_pass(work, at, at.steps if run else min(memory + 1, at.steps), run > 0, keep)
         if not _pass_back_ends(work, at) and run:
             break
 
 
 @inner
-def _sum_independent_rows(point: Point, node: int, at: Places) -> None:
-    work = point.scratch
+def _sum_independent_rows(work: F1, at: Places) -> None:
     for j in range(at.states):
         store(work, at.expected + j * LANES, 0.0)
     for step in range(at.steps):
@@ -252,22 +294,47 @@ def _sum_independent_rows(point: Point, node: int, at: Places) -> None:
                 at.expected + j,
                 load(work, at.expected + j) + load(work, emission + j) * load(work, scale),
             )
-        _put_means(point, node, at, step, emission, scale, 0)
+        _put_means(work, at, step, emission, scale, any_int(0))
+
+
+@inner
+def _sum_log_scales(work: F1, at: Places) -> float:
+    """One logarithm serves several steps, unless their product is out of range."""
+    size, summed = (at.histories + 1) * LANES, np.nan
+    for together in (8, 1):
+        logs = spread(0.0)
+        for start in range(0, at.steps, together):
+            product = spread(1.0)
+            for step in range(start, min(start + together, at.steps)):
+                product *= load(work, at.forward + (step + 2) * size - LANES)
+            logs += lanes.log(product)
+        summed = total(logs)
+        if not np.isnan(summed):
+            break
+    return summed
 
 
 @inner
 def sum_over_paths(point: Point, node: int, at: Places, keep: bool) -> float:
     """The log normaliser. Mean statistics go to the residual, and expected transitions are tallied."""
-    work, size = point.scratch, (at.histories + 1) * LANES
-    log_scale = _set_emissions(point, node, at)
-    if point.terms.order[node]:
+    terms, work = point.terms, point.scratch
+    for i in range(at.statistics):
+        for j in range(at.states):
+            put(work, at.values + i * at.states + j, terms.state_statistics[terms.state_start[node] + j, i])
+    log_scale = _set_powers(point, node, at) if point.terms.spacing[node] else np.nan
+    if np.isnan(log_scale):
+        log_scale = _set_emissions(point, node, at)
+    if at.recent:
         _sum_chain(point, node, at, keep)
     else:
-        _sum_independent_rows(point, node, at)
-    logs = spread(0.0)
-    for step in range(at.steps):
-        logs += lanes.log(load(work, at.forward + (step + 2) * size - LANES))
-    return log_scale - total(logs)
+        _sum_independent_rows(work, at)
+    for i in range(at.statistics):
+        target = residual_at(point, node) + i * terms.width
+        for step in range(at.steps):
+            scatter(
+                point.residual, target + step, at.steps, load(work, at.means + (i * at.steps + step) * LANES)
+            )
+    return log_scale - _sum_log_scales(work, at)
 
 
 @inner

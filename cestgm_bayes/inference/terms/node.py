@@ -4,11 +4,11 @@ import numpy as np
 
 from cestgm_bayes.arrays import F1, F2, F3
 from cestgm_bayes.compiled.jit import inner, lean
-from cestgm_bayes.compiled.lanes import LANES, load, store
+from cestgm_bayes.compiled.lanes import LANES, item, load, store
 from cestgm_bayes.compiled.record import call_at
 from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.terms.records import FINITE, NO_ROWS, Point
-from cestgm_bayes.inference.terms.vector import add_scaled, dot
+from cestgm_bayes.inference.terms.vector import add_around, add_scaled, dot, dots_around
 
 
 @inner
@@ -21,6 +21,13 @@ def statistics_of(layout: Layout, node: int) -> tuple[int, int]:
 @inner
 def own_lags_at(layout: Layout, node: int) -> int:
     return layout.group_start[node] + statistics_of(layout, node)[1] + layout.own_count[node]
+
+
+@inner
+def residual_at(point: Point, node: int) -> int:
+    """Where row d of a node's current residual is."""
+    row = point.side[node] * point.residual.shape[1] + point.terms.layout.statistic_start[node]
+    return row * point.terms.width + point.terms.layout.lags
 
 
 @inner
@@ -73,35 +80,38 @@ def _set_baseline(point: Point, node: int) -> None:
 
 @inner
 def _add_neighbours(point: Point, node: int) -> None:
-    terms = point.terms
-    layout, width, lags = terms.layout, terms.width, terms.layout.lags
+    terms, x = point.terms, point.x
+    layout, width, span, lags = terms.layout, terms.width, terms.span, terms.layout.lags
     for place in range(point.degree[node]):
         other, at, lag_step, own_step, other_step = block_view(layout, point.neighbours[node, place], node)
         first, count = statistics_of(layout, other)
         for i in range(statistics_of(layout, node)[1]):
             for j in range(count):
-                for lag in range(-lags, lags + 1):
-                    factor = point.x[at + lag * lag_step + i * own_step + j * other_step]
-                    source = (first + j) * width + lags + lag
-                    add_scaled(point.field, i * width + lags, point.deviation, source, terms.span, factor)
+                middle, source = at + i * own_step + j * other_step, (first + j) * width + lags
+                if lags == 0:
+                    add_scaled(point.field, i * width, point.deviation, source, span, item(x, middle))
+                for lag in range(1, lags + 1):
+                    same_time = item(x, middle) if lag == 1 else 0.0
+                    factors = item(x, middle - lag * lag_step), same_time, item(x, middle + lag * lag_step)
+                    add_around(point.field, i * width + lags, point.deviation, source, span, lag, factors)
 
 
 @inner
 def _own_context(point: Point, node: int) -> tuple[F2, int]:
-    """The part of a node's own deviations that its kernel takes as given, and where it starts.
+    """The part of a node's own deviations that its kernel takes as given, and where its row d is.
 
     That is all of them, except in a finite chain, which sums over the states of its scored rows itself.
     """
     terms = point.terms
     first, count = statistics_of(terms.layout, node)
     if terms.kind[node] != FINITE or terms.order[node] == 0:
-        return point.deviation, first * terms.width
+        return point.deviation, first * terms.width + terms.layout.lags
     for i in range(count):
         for t in range(0, terms.width, LANES):
             scored, at = load(terms.scored, t), (first + i) * terms.width + t
             given = load(point.deviation, at) * (1.0 - scored) - load(terms.centre, at) * scored
             store(point.context, i * terms.width + t, given)
-    return point.context, 0
+    return point.context, terms.layout.lags
 
 
 @inner
@@ -109,32 +119,36 @@ def evaluate(point: Point, node: int, rows: int) -> float:
     """Compute a node's term into its current side. Impossible parameters give -inf."""
     terms = point.terms
     layout, width, span, lags = terms.layout, terms.width, terms.span, terms.layout.lags
-    first, count = statistics_of(layout, node)
+    count = statistics_of(layout, node)[1]
     side, core, lags_at = point.side[node], layout.group_start[node], own_lags_at(layout, node)
     gradient = point.core_gradient
     _set_baseline(point, node)
     _add_neighbours(point, node)
     context, context_at = _own_context(point, node)
-    for index in range(lags * count * count):
-        lag, i, j = 1 + index // count**2, index // count % count, index % count
-        factor = point.x[lags_at + index]
-        add_scaled(point.field, i * width + lags, context, context_at + j * width + lags + lag, span, factor)
-        add_scaled(point.field, j * width + lags, context, context_at + i * width + lags - lag, span, factor)
+    for lag in range(1, lags + 1):
+        at = lags_at + (lag - 1) * count * count
+        for i in range(count):
+            for j in range(count):
+                factors = item(point.x, at + j * count + i), 0.0, item(point.x, at + i * count + j)
+                add_around(point.field, i * width + lags, context, context_at + j * width, span, lag, factors)
     for position in range(core, layout.group_start[node + 1]):
         gradient[side, position] = 0.0
 
-    value = call_at(point.kernels[terms.kind[node]], point, node, rows)
+    value = call_at(point.kernels[node], point, node, rows)
 
-    residual, residual_at = point.residual, (side * point.residual.shape[1] + first) * width + lags
+    residual, own_at = point.residual, residual_at(point, node)
     for i in range(count):
-        gradient[side, core + i] = dot(residual, residual_at + i * width, terms.constant, lags, span)
-    for index in range(lags * count * count):
-        lag, i, j = 1 + index // count**2, index // count % count, index % count
-        ahead = dot(residual, residual_at + i * width, context, context_at + j * width + lags + lag, span)
-        behind = dot(residual, residual_at + j * width, context, context_at + i * width + lags - lag, span)
-        gradient[side, lags_at + index] += ahead + behind
+        gradient[side, core + i] = dot(residual, own_at + i * width, terms.constant, lags, span)
+    for lag in range(1, lags + 1):
+        at = lags_at + (lag - 1) * count * count
+        for i in range(count):
+            for j in range(count):
+                source = context_at + j * width
+                behind, _, ahead = dots_around(residual, own_at + i * width, context, source, span, lag)
+                gradient[side, at + j * count + i] += behind
+                gradient[side, at + i * count + j] += ahead
         if terms.quadratic[node]:
-            gradient[side, lags_at + index] += 2 * gradient[side, core + 1]
+            gradient[side, at] += 2 * gradient[side, core + 1]
     point.value[side, node] = value if abs(value) < np.inf else -np.inf
     return point.value[side, node]
 
@@ -144,9 +158,8 @@ def add_gradient(point: Point, node: int, group: int, weight: float, out: F1, ou
     """Add `weight` times the gradient of a node's term in one of its groups."""
     terms = point.terms
     layout, width, span, lags = terms.layout, terms.width, terms.span, terms.layout.lags
-    first, count = statistics_of(layout, node)
+    count, own_at = statistics_of(layout, node)[1], residual_at(point, node)
     start, size = layout.group_start[group], layout.group_start[group + 1] - layout.group_start[group]
-    residual_at = (point.side[node] * point.residual.shape[1] + first) * width + lags
     if group < layout.nodes:
         for index in range(size):
             out[out_at + index] += weight * point.core_gradient[point.side[node], start + index]
@@ -154,19 +167,24 @@ def add_gradient(point: Point, node: int, group: int, weight: float, out: F1, ou
         for index in range(size):
             source = (terms.design_start[node] + index // count) * width + lags
             out[out_at + index] += weight * dot(
-                point.residual, residual_at + index % count * width, terms.design, source, span
+                point.residual, own_at + index % count * width, terms.design, source, span
             )
     else:
         other, at, lag_step, own_step, other_step = block_view(layout, group - 2 * layout.nodes, node)
         other_first, other_count = statistics_of(layout, other)
         for i in range(count):
             for j in range(other_count):
-                for lag in range(-lags, lags + 1):
-                    source = (other_first + j) * width + lags + lag
-                    product = dot(point.residual, residual_at + i * width, point.deviation, source, span)
-                    out[out_at + at - start + lag * lag_step + i * own_step + j * other_step] += (
-                        weight * product
+                middle = out_at + at - start + i * own_step + j * other_step
+                left, right = own_at + i * width, (other_first + j) * width + lags
+                if lags == 0:
+                    out[middle] += weight * dot(point.residual, left, point.deviation, right, span)
+                for lag in range(1, lags + 1):
+                    behind, same_time, ahead = dots_around(
+                        point.residual, left, point.deviation, right, span, lag
                     )
+                    out[middle - lag * lag_step] += weight * behind
+                    out[middle] += weight * same_time * (lag == 1)
+                    out[middle + lag * lag_step] += weight * ahead
 
 
 @inner

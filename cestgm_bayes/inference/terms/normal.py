@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cestgm_bayes.arrays import F1
-from cestgm_bayes.compiled.jit import any_int, inner
+from cestgm_bayes.compiled.jit import any_int, inlined, inner
 from cestgm_bayes.compiled.lanes import LANES, item, load, put, store
 from cestgm_bayes.inference.terms.node import own_lags_at, precision_of
 from cestgm_bayes.inference.terms.records import NO_ROWS, Point
@@ -23,52 +23,59 @@ def scratch_size(longest_segment: int, lags: int) -> int:
     return (longest_segment + 1) * (lags + 3) * (lags + 2)
 
 
+@inlined
+def _set_entry(table: F1, order: int, here: int, lag: int, reach: int, given: float) -> None:
+    """One entry of the row at `here`, and its derivatives, from the entry `given` of Q."""
+    part = order + 3
+    stride = part * (order + 2)
+    there = here - lag * stride
+    inverse = 1 / item(table, there) if lag else 1.0
+    for way in range(order + 2):
+        at = way * part
+        entry = given if way == 0 else (-1.0 if lag else 1.0) * (way == lag + 1)
+        for far in range(lag + 1, order + 1):
+            if far <= reach:
+                left, right, pivot = here + far, there + far - lag, here - far * stride
+                entry -= item(table, at + left) * item(table, right) * item(table, pivot)
+                if way:
+                    slope = item(table, at + right) * item(table, pivot) + item(table, right) * item(
+                        table, at + pivot
+                    )
+                    entry -= item(table, left) * slope
+        if lag and way:
+            entry -= item(table, here + lag) * item(table, at + there)
+        put(table, at + here + lag, entry * inverse)
+
+
 @inner
-def _factor(point: Point, node: int, length: int) -> int:
+def _factor(point: Point, node: int, length: int, order: int) -> int:
     """Write the rows of L D L' until they stop changing; return the last, or -1 if Q is not positive.
 
     Row i of the scratch has d + 2 parts: the values, then their derivatives in the precision and in each
     own lag. A part is D_i, L[i, i-1], ..., L[i, i-d], the sum of log D up to i, and that sum's last term.
     """
-    order, table = point.terms.order[node], point.scratch
-    part, lags_at = order + 3, own_lags_at(point.terms.layout, node)
-    stride = part * (order + 2)
-    precision = precision_of(point, node)
+    table, part, lags_at = point.scratch, order + 3, own_lags_at(point.terms.layout, node)
+    stride, precision = part * (order + 2), precision_of(point, node)
     for i in range(length):
-        here, reach = i * stride, min(i, order)
-        for index in range(stride):
-            table[here + index] = 0.0
-        for step in range(reach + 1):
-            lag = reach - step  # lag 0, the diagonal, comes last
-            there = here - lag * stride
-            for way in range(order + 2):
-                at = way * part
-                if way == 0:
-                    entry = -point.x[lags_at + lag - 1] if lag else precision
-                else:
-                    entry = (-1.0 if lag else 1.0) if way == lag + 1 else 0.0
-                for far in range(lag + 1, reach + 1):
-                    left, right, pivot = here + far, there + far - lag, here - far * stride
-                    entry -= table[at + left] * table[right] * table[pivot]
-                    if way:
-                        entry -= table[left] * (
-                            table[at + right] * table[pivot] + table[right] * table[at + pivot]
-                        )
-                if lag and way:
-                    entry -= table[here + lag] * table[at + there]
-                table[at + here + lag] = entry / table[there] if lag else entry
-        if not table[here] > 0.0:
+        here = i * stride
+        for index in range(stride if i < order else 0):
+            put(table, here + index, 0.0)
+        for lag in range(order, 0, -1):
+            if lag <= i:
+                _set_entry(table, order, here, lag, i, -item(point.x, lags_at + lag - 1))
+        _set_entry(table, order, here, any_int(0), i, precision)
+        pivot = item(table, here)
+        if not pivot > 0.0:
             return -1
         settled = i > order
         for way in range(order + 2):
             at = here + way * part
-            term = table[at] / table[here] if way else math.log(table[here])
-            table[at + order + 1] = term + (table[at - stride + order + 1] if i else 0.0)
-            table[at + order + 2] = term
-            for lag in range(order + 1):
-                settled = settled and abs(table[at + lag] - table[at - stride + lag]) <= SETTLED * abs(
-                    table[at + lag]
-                )
+            term = item(table, at) / pivot if way else math.log(pivot)
+            put(table, at + order + 1, term + (item(table, at - stride + order + 1) if i else 0.0))
+            put(table, at + order + 2, term)
+            for index in range(at, at + order + 1):
+                entry = item(table, index)
+                settled = settled and abs(entry - item(table, index - stride)) <= SETTLED * abs(entry)
         if settled:
             return i
     return length - 1
@@ -78,15 +85,20 @@ def _factor(point: Point, node: int, length: int) -> int:
 def _recur(
     source: F1, target: F1, at: int, step: int, count: int, gain: float, slope: float, last: float
 ) -> float:
-    """target[t] = gain · source[t] - slope · target[t - step], two rows a turn to halve the wait."""
-    for t in range(at, at + step * (count - 1), 2 * step):
-        near = gain * item(source, t)
-        far = gain * item(source, t + step) - slope * near
-        put(target, t, near - slope * last)
-        last = far + slope * slope * last
-        put(target, t + step, last)
-    if count % 2:
-        target[at + step * (count - 1)] = last = gain * source[at + step * (count - 1)] - slope * last
+    """target[t] = gain · source[t] - slope · target[t - step], four rows a turn to shorten the wait."""
+    square, whole = slope * slope, at + step * (count - count % 4)
+    for t in range(at, whole, 4 * step):
+        first, third = gain * item(source, t), gain * item(source, t + 2 * step)
+        second = gain * item(source, t + step) - slope * first
+        fourth = gain * item(source, t + 3 * step) - slope * third
+        middle = second + square * last
+        put(target, t, first - slope * last)
+        put(target, t + step, middle)
+        put(target, t + 2 * step, third - slope * middle)
+        last = (fourth + square * second) + square * square * last
+        put(target, t + 3 * step, last)
+    for t in range(whole, at + step * count, step):
+        target[t] = last = gain * source[t] - slope * last
     return last
 
 
@@ -108,8 +120,8 @@ def _solve(point: Point, node: int, start: int, length: int, last: int) -> None:
             value -= table[row + lag] * residual[i - lag]
         carried = value - table[row + 1] * carried
         residual[i] = carried
-    _recur(error, residual, head, any_int(1), length - head, 1.0, slope, carried)
-    carried = _recur(residual, residual, length - 1, any_int(-1), length - head, 1 / pivot, slope, 0.0)
+    _recur(error, residual, head, 1, length - head, 1.0, slope, carried)
+    carried = _recur(residual, residual, length - 1, -1, length - head, 1 / pivot, slope, 0.0)
     for i in range(head - 1, -1, -1):
         value = residual[i] / table[min(i, last) * stride]
         for lag in range(2, min(length - 1 - i, order) + 1):
@@ -143,7 +155,8 @@ def normal_term(point: Point, node: int, rows: int) -> float:
     longest = 0
     for segment in range(len(segments) - 1):
         longest = max(longest, segments[segment + 1] - segments[segment] - 2 * lags)
-    last = _factor(point, node, longest)
+    # The constant gives the usual order code of its own.
+    last = _factor(point, node, longest, 1) if order == 1 else _factor(point, node, longest, order)
     if last < 0:
         return -np.inf
     precision = precision_of(point, node)

@@ -10,7 +10,7 @@ from cestgm_bayes.arrays import B1, F1, F2, F3, I1, I2
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.inference.layout import Layout
 
-# The kinds of term, each with one kernel.
+# The kinds of term.
 NORMAL, FINITE, CLOSED = range(3)
 # What an evaluation writes to `Point.rows`, besides its other results.
 NO_ROWS, FORWARD_ROWS, BOTH_ROWS = range(3)
@@ -41,6 +41,7 @@ class Terms(Record):
     state_own: F2  # (state, J)
     state_weight: F1
     anchor: I1  # (node,) the state that rows without a term are held in
+    spacing: F1  # (node,) between the states, if they have one statistic in equal steps; else 0
     # Closed-form nodes: the user's statistic is `unit` times ours, and `natural` belongs to a zero field.
     unit: F1  # (statistic,)
     natural: F1
@@ -61,7 +62,7 @@ class Point(Record):
     """
 
     terms: Terms
-    kernels: I1  # the address of each kind's kernel
+    kernels: I1  # (node,) the address of its term's kernel
     x: F1
     on: B1  # (pair,)
     neighbours: I2  # (node, place) the pairs that are on
@@ -70,6 +71,7 @@ class Point(Record):
     deviation: F2  # (statistic, width)
     state: I2  # (node, width) for finite nodes
     state_count: F1  # over the scored rows
+    scored_lanes: F1  # (span,) `Terms.scored` in the order that finite chains read it
     side: I1
     value: F2  # (side, node)
     residual: F3  # (side, statistic, width)
