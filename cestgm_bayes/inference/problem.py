@@ -27,7 +27,7 @@ from cestgm_bayes.inference.run import Chains
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 LARGE = 100_000  # cells, from which a default run starts shorter
-FIRST_RUN, FIRST_LARGE_RUN = (150, 500), (100, 250)  # sweeps of tuning, and draws
+FIRST_RUN, FIRST_LARGE_RUN = (100, 500), (100, 300)  # sweeps of tuning, and draws
 MOST_DOUBLINGS, MOST_BYTES = 4, 400_000_000  # of a run that lengthens itself, and of its draws
 
 

@@ -74,8 +74,10 @@ def test_rare_visits_leave_the_posterior_alone(monkeypatch):
     usual = fit(model, 3000)
 
     def rare_schedule(sampler):
-        sampler.chain.queue[:] = np.arange(6)
-        sampler.chain.level_start[:] = np.where(np.arange(len(sampler.chain.level_start)) > RARE_LEVEL, 6, 0)
+        sampler.chain.queue[:], sampler.chain.fleeting[:] = np.arange(6), True
+        sampler.chain.level_start[:] = np.where(
+            np.arange(len(sampler.chain.level_start)) > RARE_LEVEL + 2, 6, 0
+        )
 
     monkeypatch.setattr(Sampler, "_set_schedule", rare_schedule)
     rare = fit(model, 30_000)

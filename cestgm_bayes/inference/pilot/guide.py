@@ -15,6 +15,7 @@ from cestgm_bayes.inference.matrices import (
 )
 from cestgm_bayes.inference.pilot.linearise import Linearised
 from cestgm_bayes.inference.pilot.newton import Penalty
+from cestgm_bayes.inference.pilot.rare import find_skew
 from cestgm_bayes.inference.pilot.search import Pilot
 from cestgm_bayes.inference.pilot.spectra import Spectra, block_information
 from cestgm_bayes.inference.sampler.records import Guide
@@ -95,6 +96,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
         coupled=group[order],
         rivals=np.bincount(pair[value > RIVAL], minlength=layout.pairs),
         warp=warp,
+        skew=find_skew(pilot.point, local, information, pilot.own_precision, not bounded),
         reference=pilot.point.x.copy() if bounded else np.empty(0),
         move_size=int(np.clip(2.5 * np.sqrt(terms.scored_count), 40, 160)),
         cluster_size=int(np.clip(1.6 * np.sqrt(terms.scored_count), 25, 160)),

@@ -55,7 +55,7 @@ def propose(chain: Chain, rng: np.random.Generator, count: int, step: float, fre
     A `step` of 1 draws from the approximation; a smaller one stays nearer and leaves it invariant.
     """
     point, layout, size = chain.point, chain.point.terms.layout, chain.offsets[count]
-    spread, log_density = math.sqrt(step * (2 - step)), 0.0
+    spread, log_density, volume = math.sqrt(step * (2 - step)), 0.0, 1.0
     for place in range(count - 1, -1, -1):
         role, start = chain.roles[place], layout.group_start[chain.groups[place]] - chain.offsets[place]
         for row in range(chain.offsets[place + 1] - 1, chain.offsets[place] - 1, -1):
@@ -74,10 +74,13 @@ def propose(chain: Chain, rng: np.random.Generator, count: int, step: float, fre
             bound = -sign * (x + mean) / sd if sign else -np.inf
             if fresh:
                 chain.change[row] = mean + (sign if sign else 1) * sd * _normal_above(rng, bound)
-            log_density -= ((chain.change[row] - mean) / sd) ** 2 / 2 + math.log(sd) + HALF_LOG_TWO_PI
+            log_density -= ((chain.change[row] - mean) / sd) ** 2 / 2 + HALF_LOG_TWO_PI
+            volume *= sd
+            if not 1e-100 < volume < 1e100:
+                log_density, volume = log_density - math.log(volume), 1.0
             if sign:
                 log_density -= _log_tail(bound)
-    return log_density
+    return log_density - math.log(volume)
 
 
 @inner

@@ -17,6 +17,17 @@ ON, OFF, ON_EVIDENCE, OFF_EVIDENCE, BIRTH_SUM, BIRTHS, DEATH_SUM, DEATHS = range
 
 
 @dataclass(frozen=True, eq=False)
+class Skew(Record):
+    """The rare levels; see `skew`. A reading times a direction is 1 for the same level, and else 0."""
+
+    start: I1  # (node + 1,) into the levels
+    direction: F2  # (level, core) raises u
+    reading: F2  # (level, core) gives u + origin
+    origin: F1
+    knee: F1
+
+
+@dataclass(frozen=True, eq=False)
 class Guide(Record):
     """Curvature at the pilot fit, weights included. It shapes proposals and never alters the target.
 
@@ -34,6 +45,7 @@ class Guide(Record):
     coupled: I1  # groups whose values depend on the block's, strongest first
     rivals: I1  # (pair,) how many of those depend on it so strongly that they may replace it
     warp: F2  # (node, 2) a Gaussian chain's Q(0) + offset and its intercept; see `warp`. Zero elsewhere
+    skew: Skew
     reference: F1  # the pilot's parameters, signs ignored; empty if nothing is bounded
     move_size: int  # the most parameters to gather in one move
     cluster_size: int  # and to redraw in one
@@ -51,6 +63,7 @@ class Chain(Record):
     peak: F1  # (pair,) the log of the factor that a block at zero brings to the target, given its tension
     tally: F2  # (pair, 8)
     log_step: F2  # (kind of move, node)
+    fleeting: B1  # (pair,) usually off, and so redrawn often enough by entering anew
     queue: I1  # the free pairs, by level; level k is visited every 2^k sweeps
     level_start: I1
     # The move in hand.
@@ -58,6 +71,7 @@ class Chain(Record):
     roles: I1
     offsets: I1  # (group + 1,) into the vectors below
     positions: I1
+    ends: I2  # (group, 4) its first node and its slot there, then the same for its second; -1 for none
     factor: F2  # the transposed Cholesky factor of its curvature
     walls: F2  # (wall, parameter + 1) see `bounded`
     pull: F1  # its gradient, whitened by that factor

@@ -1,7 +1,7 @@
 """Moves that keep the graph and redraw values.
 
 Connected nodes move as one cluster with the blocks between them, which costs one evaluation a node and
-crosses the ridges that strong edges make. A sweep's clusters cover every node and every block that is on.
+crosses the ridges that strong edges make. A sweep's clusters cover every node and every lasting block.
 They depend on the graph and on chance, not on values.
 """
 
@@ -22,8 +22,8 @@ LARGEST_LOG_STEP = 1.5  # steps are jittered downwards and capped at 1, so above
 CAUTIOUS_SHARE = 0.1  # of the moves take a short step, which frees a value stuck where the target is steep
 HARD_LOG_STEP = -1.0  # below it a node also moves alone, and with each neighbour
 SETTLING_RATE = 0.7  # of adaptation, in the first few sweeps
-OWN_PERIOD = 2  # sweeps between a node's own moves, if it has covariates or a rare level
-RARE_ROWS = 8
+OWN_PERIOD = 2  # sweeps between a node's own moves, if it needs them
+FLEETING_SHARE = 0.1  # of the sweeps in which a block that is usually off must be redrawn
 
 
 @inner
@@ -76,6 +76,11 @@ def _moves_alone(chain: Chain, pair: int) -> bool:
 
 
 @inner
+def _is_due(chain: Chain, rng: np.random.Generator, pair: int) -> bool:
+    return not chain.fleeting[pair] or rng.random() < FLEETING_SHARE
+
+
+@inner
 def _grow(chain: Chain, rng: np.random.Generator, seed: int, stamp: int) -> tuple[int, int]:
     """Gather a cluster outwards from `seed`; return its number of groups and of nodes."""
     point, layout, draw = chain.point, chain.point.terms.layout, any_int(DRAW)
@@ -123,11 +128,11 @@ def _reverse(chain: Chain, count: int) -> None:
 
 
 @inner
-def _waiting(chain: Chain, node: int) -> bool:
-    waiting = chain.covered[node] == 0
+def _has_stale_block(chain: Chain, node: int) -> bool:
+    stale = False
     for place in range(chain.point.degree[node]):
-        waiting |= chain.stale[chain.point.neighbours[node, place]]
-    return waiting
+        stale |= chain.stale[chain.point.neighbours[node, place]]
+    return stale
 
 
 @inner
@@ -136,26 +141,17 @@ def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float, bound
     for node in range(nodes):
         chain.covered[node] = 0
         for place in range(point.degree[node]):
-            chain.stale[point.neighbours[node, place]] = not _moves_alone(
-                chain, point.neighbours[node, place]
-            )
+            pair = point.neighbours[node, place]
+            if point.terms.layout.first[pair] == node:
+                chain.stale[pair] = not _moves_alone(chain, pair) and _is_due(chain, rng, pair)
     turn, backwards = int(rng.random() * nodes), rng.random() < 0.5
-    for place in range(nodes):
+    for place in range(2 * nodes):  # nodes first: few blocks are then left over for clusters of their own
         seed = (turn - place if backwards else turn + place) % nodes
-        while _waiting(chain, seed):
+        while chain.covered[seed] == 0 or (place >= nodes and _has_stale_block(chain, seed)):
             stamp += 1
             count, members = _grow(chain, rng, seed, stamp)
             _reverse(chain, count)
             _refresh(chain, rng, count, any_int(CLUSTER), members, rate, bounded)
-
-
-@inner
-def _has_rare_level(chain: Chain, node: int) -> bool:
-    """With a parameter of its own, whose posterior is then skewed."""
-    terms, rarest = chain.point.terms, np.inf
-    for state in range(terms.state_start[node], terms.state_start[node + 1]):
-        rarest = min(rarest, chain.point.state_count[state])
-    return terms.layout.own_count[node] > 1 and rarest < RARE_ROWS
 
 
 @inner
@@ -168,13 +164,15 @@ def refresh_all(
     for node in range(nodes):
         chain.cluster[0] = node
         covariates, hard = size_of(layout, nodes + node) > 0, chain.log_step[CLUSTER, node] < HARD_LOG_STEP
-        if hard or ((sweep + node) % OWN_PERIOD == 0 and (covariates or _has_rare_level(chain, node))):
+        levels = bounded is not None and layout.own_count[node] > 1  # beside bounds, a `skew` goes unmended
+        if hard or ((sweep + node) % OWN_PERIOD == 0 and (covariates or levels)):
             count = append(chain, none, nodes + node, draw) if covariates else none
             _refresh(chain, rng, append(chain, count, node, draw), any_int(OWN), one, rate, bounded)
         for place in range(point.degree[node]):
             pair = point.neighbours[node, place]
             other, group = layout.second[pair], 2 * nodes + pair
-            if other != node and (_moves_alone(chain, pair) or (hard and (sweep + pair) % 2 == 0)):
+            alone = _moves_alone(chain, pair) or (hard and (sweep + pair) % 2 == 0)
+            if other != node and alone and _is_due(chain, rng, pair):
                 chain.cluster[1], count = other, none
                 signed = chain.target.sign[layout.group_start[group]] != 0
                 for end in (node, other):

@@ -14,11 +14,10 @@ from cestgm_bayes.inference.sampler.chain import LEVELS, make_chain
 from cestgm_bayes.inference.sampler.missing import redraw_gaps
 from cestgm_bayes.inference.sampler.records import BIRTH_SUM, OFF, ON
 from cestgm_bayes.inference.sampler.subjects import redraw_subjects
-from cestgm_bayes.inference.sampler.sweep import sweep
+from cestgm_bayes.inference.sampler.sweep import RARE_LEVEL, sweep
 
 FIRST_HEAT = 4.0
-DOUBTFUL = 0.06  # pairs at least this far from certain are visited every sweep, others in proportion
-ON_LEVEL = 4  # the rarest visits to a pair that is usually on
+DOUBTFUL = 0.2  # pairs over half this far from certain are visited every sweep, others in proportion
 LATENT_PERIOD = 2  # sweeps between draws of missing cells and subject effects
 LONGEST_WINDOW = 100
 
@@ -86,7 +85,8 @@ class Sampler:
             .clip(0, np.log2(longest))
             .astype(np.int8)
         )
-        np.minimum(level, ON_LEVEL, out=level, where=np.signbit(state.doubt))
+        np.minimum(level, RARE_LEVEL - 1, out=level, where=np.signbit(state.doubt))
+        self.chain.fleeting[:] = ~(np.signbit(state.doubt) | self.plan.on)
         level[~np.isfinite(self.plan.target.log_odds)] = LEVELS
         self.chain.queue[:] = np.argsort(level, kind="stable")
         self.chain.level_start[:] = pointers(np.bincount(level, minlength=LEVELS + 1))[:-1]

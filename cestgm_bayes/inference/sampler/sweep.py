@@ -12,7 +12,7 @@ from cestgm_bayes.inference.sampler.switch import switch
 from cestgm_bayes.inference.sampler.tension import redraw_tensions
 from cestgm_bayes.inference.terms.records import Point
 
-RARE_LEVEL, STAY = 5, 8  # from this level on, a pair that is on is visited every STAY sweeps, on average
+RARE_LEVEL = 2  # from here on, only the pairs that are off are visited less often than at the level before
 
 
 @inner
@@ -28,20 +28,20 @@ def _visit(chain: Chain, rng: np.random.Generator, pair: int, heat: float) -> No
 
 
 @inner
-def _visit_rarely(chain: Chain, rng: np.random.Generator, level: int, heat: float) -> None:
-    """Visits come by chance, and sooner to a pair that is on, lest it stay on for a whole period."""
-    period, none = 1 << level, any_int(-1)
-    spacing = -1 / math.log1p(-1 / period)
+def _visit_rarely(
+    chain: Chain, rng: np.random.Generator, start: int, end: int, favour: float, heat: float
+) -> None:
+    """Visit each pair if it is on, lest it stay on for long, and else with the chance 1 / favour."""
+    spacing, none = -1 / math.log1p(-1 / favour), any_int(-1)
     wait = int(spacing * rng.standard_exponential())  # geometric
-    for index in range(chain.level_start[level], chain.level_start[level + 1]):
+    for index in range(start, end):
         pair = chain.queue[index]
         if chain.point.on[pair]:
-            if rng.random() * STAY < 1.0:
-                switch(chain, rng, none, pair, heat, period / STAY)
+            switch(chain, rng, none, pair, heat, favour)
         elif wait:
             wait -= 1
         else:
-            switch(chain, rng, pair, none, heat, period / STAY)
+            switch(chain, rng, pair, none, heat, favour)
             wait = int(spacing * rng.standard_exponential())
 
 
@@ -54,14 +54,15 @@ def sweep(
     `bounded` is None if no value has a bound, and the code for bounds is then not compiled.
     """
     redraw_tensions(chain, rng)
-    for level in range(RARE_LEVEL, len(chain.level_start) - 1):
-        if chain.level_start[level] < chain.level_start[level + 1]:
-            _visit_rarely(chain, rng, level, heat)
-    for level in range(RARE_LEVEL):
-        start, period = chain.level_start[level], 1 << level
-        size, turn = chain.level_start[level + 1] - start, number % period
-        for index in range(start + size * turn // period, start + size * (turn + 1) // period):
-            _visit(chain, rng, chain.queue[index], heat)
+    for level in range(len(chain.level_start) - 2, -1, -1):
+        first, period = chain.level_start[level], 1 << min(level, RARE_LEVEL - 1)
+        size, turn = chain.level_start[level + 1] - first, number % period
+        start, end = first + size * turn // period, first + size * (turn + 1) // period
+        if level >= RARE_LEVEL:
+            _visit_rarely(chain, rng, start, end, (1 << level) / period, heat)
+        else:
+            for index in range(start, end):
+                _visit(chain, rng, chain.queue[index], heat)
     refresh_all(chain, rng, number, rate, bounded)
 
 

@@ -23,19 +23,25 @@ from cestgm_bayes.inference.sampler.tension import draw_tension
 from cestgm_bayes.inference.sampler.trial import attempt, take_back
 
 LARGEST_LOG_ODDS = 680.0  # keeps every tally, and so every Bayes factor, finite
-CALM = 0.1  # nearly Metropolis' rule, which mixes faster than Gibbs' but can be periodic
+EAGER = 0.2  # added to the log odds of proposing, so that the error in them seldom blocks the way back
+CALM = 0.1  # keeps a pair at even odds from flipping like a clock
 
 
 @inner
-def _chance(gain: float, calm: float) -> float:
-    """Of proposing a move with these log odds: Gibbs' rule if `calm` is 1, and Metropolis' if it is 0."""
-    odds = math.exp(-abs(gain))
-    return (1.0 if gain > 0.0 else odds) / (1 + calm * odds)
+def _chance(gain: float) -> float:
+    """Of proposing a move with these log odds: nearly Metropolis' rule, which mixes faster than Gibbs'."""
+    return math.exp(min(gain + EAGER, 0.0)) * (1 - CALM * max(0.0, 1 - abs(gain)))
 
 
 @inner
-def _acceptance(log_ratio: float, gain: float, back: float, calm: float) -> float:
-    log_ratio += math.log(_chance(back, calm)) - math.log(_chance(gain, calm))
+def _gibbs_chance(gain: float) -> float:
+    return 1 / (1 + math.exp(-gain))
+
+
+@inner
+def _acceptance(log_ratio: float, there: float, back: float) -> float:
+    """`there` and `back` are the chances of proposing the move and its reverse."""
+    log_ratio += math.log(back) - math.log(there)
     return math.exp(min(log_ratio, 0.0)) if log_ratio > -np.inf else 0.0
 
 
@@ -141,18 +147,18 @@ def switch(
     stated, prior = prior, prior + math.log(favour) * (1 if entering >= 0 else -1)
     gain = _reverse_and_weigh(chain, followers, count, prior)
     tallied, pair = count == followers + 1 and heat == 1.0, max(entering, leaving)
-    if rng.random() < _chance(gain / heat, CALM):
+    if rng.random() < _chance(gain / heat):
         ratio = prior - propose(chain, rng, count, 1.0, any_bool(True))
         ratio += attempt(chain, count, any_bool(True), any_bool(True))
         back = 0.0
         if ratio > -np.inf:
             back = _reverse_and_weigh(chain, followers, count, -prior)
             ratio += propose(chain, rng, count, 1.0, any_bool(False))
-        if not rng.random() < _acceptance(ratio, gain, back, CALM) ** (1 / heat):
+        if not rng.random() < _acceptance(ratio, _chance(gain), _chance(back)) ** (1 / heat):
             take_back(chain, count, any_bool(True))
         if tallied:
-            at, weight = BIRTH_SUM if entering >= 0 else DEATH_SUM, _chance(gain, 1.0) / _chance(gain, CALM)
-            chain.tally[pair, at] += weight * _acceptance(ratio, gain, back, 1.0)
+            at, weight = BIRTH_SUM if entering >= 0 else DEATH_SUM, _gibbs_chance(gain) / _chance(gain)
+            chain.tally[pair, at] += weight * _acceptance(ratio, _gibbs_chance(gain), _gibbs_chance(back))
             chain.tally[pair, at + 1] += weight
     if tallied:
         _tally(chain, pair, entering >= 0, stated, gain, favour)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from cestgm_bayes.compiled.jit import inner
-from cestgm_bayes.compiled.lanes import LANES, item, load, store
+from cestgm_bayes.compiled.lanes import LANES, item, load, put, store
 from cestgm_bayes.inference.layout import Layout
 from cestgm_bayes.inference.sampler.records import Chain
+from cestgm_bayes.inference.sampler.skew import is_skewed, skew_pull
 from cestgm_bayes.inference.sampler.warp import is_warped, warp_pull
 from cestgm_bayes.inference.target import memory_log_prior
 from cestgm_bayes.inference.terms.node import add_gradient
@@ -35,44 +36,58 @@ def append(chain: Chain, count: int, group: int, role: int) -> int:
 
 
 @inner
-def slot_of(chain: Chain, group: int, node: int) -> int:
-    """A group's first row in a node's information matrix, or -1 if it has none."""
-    layout = chain.point.terms.layout
-    a, b = nodes_of(layout, group)
-    if node != a and node != b:
-        return -1
-    if b >= 0:
-        return chain.guide.slot[group - 2 * layout.nodes, 0 if node == a else 1]
-    return 0 if group < layout.nodes else size_of(layout, node)
+def _set_ends(chain: Chain, count: int) -> None:
+    """A slot is a group's first row in its node's information matrix. A far pair has none, and no ends."""
+    layout, slots, ends = chain.point.terms.layout, chain.guide.slot, chain.ends
+    for place in range(count):
+        group = chain.groups[place]
+        (a, b), pair = nodes_of(layout, group), group - 2 * layout.nodes
+        if pair < 0:
+            ends[place, 0], ends[place, 1], ends[place, 2] = a, size_of(layout, a) * (group != a), -1
+        else:
+            near = slots[pair, 0] >= 0
+            ends[place, 0], ends[place, 1] = a if near else -1, slots[pair, 0]
+            ends[place, 2], ends[place, 3] = b if near else -1, slots[pair, 1]
+
+
+@inner
+def _add_information(chain: Chain, node: int, place: int, slot: int, later: int, later_slot: int) -> None:
+    guide, matrix, offsets = chain.guide, chain.factor, chain.offsets
+    top, left, width = item(offsets, place), item(offsets, later), item(guide.local_size, node)
+    for i in range(item(offsets, place + 1) - top):
+        source = item(guide.information_start, node) + (slot + i) * width + later_slot
+        target = (top + i) * matrix.shape[1] + left
+        for j in range(item(offsets, later + 1) - left):
+            put(matrix, target + j, item(matrix, target + j) + item(guide.information, source + j))
 
 
 @inner
 def _fill(chain: Chain, count: int) -> None:
     """The upper triangle of the curvature, prior included."""
     layout, guide, target, matrix = chain.point.terms.layout, chain.guide, chain.target, chain.factor
-    for row in range(chain.offsets[count]):
-        for column in range(row - row % LANES, chain.offsets[count], LANES):
-            store(matrix, row * matrix.shape[1] + column, 0.0)
+    stride, ends = matrix.shape[1], chain.ends
+    for column in range(0, chain.offsets[count], LANES):
+        for row in range(min(column + LANES, chain.offsets[count])):
+            store(matrix, row * stride + column, 0.0)
+    _set_ends(chain, count)
     for place in range(count):
-        group, top = chain.groups[place], chain.offsets[place]
+        group, corner = chain.groups[place], chain.offsets[place] * (stride + 1)
         size, pair = size_of(layout, group), group - 2 * layout.nodes
         for i in range(size):
             if pair < 0:
-                matrix[top + i, top + i] = target.own_precision[layout.group_start[group] + i]
+                put(matrix, corner + i * (stride + 1), target.own_precision[layout.group_start[group] + i])
             else:
-                at = target.matrix_start[pair] + i * size
-                for j in range(size):
-                    matrix[top + i, top + j] = (
-                        guide.curvature[at + j] + chain.tension[pair] * target.slab[at + j]
-                    )
-        for node in nodes_of(layout, group):
-            slot = slot_of(chain, group, node) if node >= 0 else -1
-            for later in range(place + (pair >= 0), count if slot >= 0 else 0):
-                other_slot = slot_of(chain, chain.groups[later], node)
-                for i in range(size if other_slot >= 0 else 0):
-                    at = guide.information_start[node] + (slot + i) * guide.local_size[node] + other_slot
-                    for j in range(chain.offsets[later + 1] - chain.offsets[later]):
-                        matrix[top + i, chain.offsets[later] + j] += guide.information[at + j]
+                at, tension = target.matrix_start[pair] + i * size, chain.tension[pair]
+                for j in range(i, size):
+                    entry = item(guide.curvature, at + j) + tension * item(target.slab, at + j)
+                    put(matrix, corner + i * stride + j, entry)
+        for later in range(place + (pair >= 0), count):
+            for end in range(4 * place, 4 * place + 4, 2):
+                for other in range(4 * later, 4 * later + 4, 2):
+                    if item(ends, end) == item(ends, other) and item(ends, end) >= 0:
+                        _add_information(
+                            chain, item(ends, end), place, item(ends, end + 1), later, item(ends, other + 1)
+                        )
 
 
 @inner
@@ -81,21 +96,19 @@ def set_factor(chain: Chain, count: int) -> bool:
     _fill(chain, count)
     matrix, size, stride = chain.factor, chain.offsets[count], chain.factor.shape[1]
     for row in range(size):
-        here = row * stride
-        start = row - row % LANES
-        for above in range(row):
-            factor = item(matrix, above * stride + row)
-            if factor != 0.0:
-                for column in range(start, size, LANES):
-                    store(
-                        matrix,
-                        here + column,
-                        load(matrix, here + column) - factor * load(matrix, above * stride + column),
-                    )
-        if not matrix[row, row] > 0.0:
+        here, end = row * stride, size
+        if not item(matrix, here + row) > 0.0:
             return False
-        scale = 1 / math.sqrt(matrix[row, row])
-        for column in range(start, size, LANES):
+        while item(matrix, here + end - 1) == 0.0:
+            end -= 1
+        inverse = 1 / item(matrix, here + row)
+        for below in range(row + 1, end):
+            factor = item(matrix, here + below) * inverse
+            for column in range(below - below % LANES, end if factor != 0.0 else 0, LANES):
+                at = below * stride + column
+                store(matrix, at, load(matrix, at) - factor * load(matrix, here + column))
+        scale = math.sqrt(inverse)
+        for column in range(row - row % LANES, end, LANES):
             store(matrix, here + column, load(matrix, here + column) * scale)
     return True
 
@@ -105,10 +118,10 @@ def whiten(chain: Chain, size: int, vector: np.ndarray) -> None:
     """Solve U' y = vector in place."""
     stride = chain.factor.shape[1]
     for row in range(size):
-        value = vector[row] / item(chain.factor, row * stride + row)
+        value = item(vector, row) / item(chain.factor, row * stride + row)
         for column in range(row + 1, size):
-            vector[column] -= value * item(chain.factor, row * stride + column)
-        vector[row] = value
+            put(vector, column, item(vector, column) - value * item(chain.factor, row * stride + column))
+        put(vector, row, value)
 
 
 @inner
@@ -137,4 +150,6 @@ def set_pull(chain: Chain, count: int) -> None:
         if is_warped(chain, group):
             chain.pull[top + 1] += memory_log_prior(target, group, point.x[start + 1])[1]
             warp_pull(chain, group, top)
+        if is_skewed(chain, group):
+            skew_pull(chain, group, top)
     whiten(chain, chain.offsets[count], chain.pull)

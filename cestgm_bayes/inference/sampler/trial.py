@@ -4,6 +4,7 @@ import numpy as np
 
 from cestgm_bayes.compiled.jit import any_int, inner
 from cestgm_bayes.inference.sampler.records import CLEAR, DRAW, Chain
+from cestgm_bayes.inference.sampler.skew import is_skewed, skew_change
 from cestgm_bayes.inference.sampler.system import nodes_of, size_of
 from cestgm_bayes.inference.sampler.warp import is_warped, warp_change
 from cestgm_bayes.inference.target import memory_log_prior, slab_distance
@@ -84,6 +85,8 @@ def attempt(chain: Chain, count: int, switching: bool, checked: bool) -> float:
                 rise = -np.inf
         if is_warped(chain, chain.groups[place]):
             rise += warp_change(chain, chain.groups[place], chain.offsets[place])
+        if is_skewed(chain, chain.groups[place]):
+            rise += skew_change(chain, chain.groups[place], chain.offsets[place])
     for place in range(_switch_sides(chain, count, switching)):
         node = chain.touched[place]
         for statistic in range(statistics_of(layout, node)[1] if checked else 0):

@@ -1,0 +1,59 @@
+"""Where each rare level lies among its series' own parameters."""
+
+import numpy as np
+
+from cestgm_bayes.arrays import Bools, Floats
+from cestgm_bayes.inference.layout import pointers
+from cestgm_bayes.inference.pilot.linearise import Local
+from cestgm_bayes.inference.sampler.records import Skew
+from cestgm_bayes.inference.sampler.skew import SLANT
+from cestgm_bayes.inference.terms.records import Point
+
+RARE_ROWS, RARE_SHARE = 60, 0.1
+
+
+def _directions(point: Point, node: int, rare: Bools) -> Floats:
+    """(level, core) the changes that raise one level's log weight by 1, and no other's."""
+    terms, layout = point.terms, point.terms.layout
+    states = slice(*terms.state_start[node : node + 2])
+    table = np.column_stack(
+        [
+            np.ones(len(rare)),
+            terms.state_statistics[states, : layout.statistic_count[node]],
+            terms.state_own[states, : layout.own_count[node]],
+        ]
+    )
+    if terms.quadratic[node]:  # the parabola is about the centre
+        table[:, 2] += table[:, 1] * np.average(
+            terms.centre[layout.statistic_start[node]], weights=terms.scored
+        )
+    directions = np.linalg.pinv(table)[1:, rare].T
+    return np.pad(directions, [(0, 0), (0, layout.core_size[node] - directions.shape[1])])
+
+
+def find_skew(point: Point, local: Local, information: Floats, own_precision: Floats, wanted: bool) -> Skew:
+    """For the series with a parameter for every level. `information` is `local`'s, weighted."""
+    terms, layout = point.terms, point.terms.layout
+    sizes, core_size, counts = local.sizes, layout.core_size, np.zeros(layout.nodes, dtype=np.int64)
+    saturated = np.diff(terms.state_start) == 1 + layout.statistic_count + layout.own_count
+    scarce = point.state_count < min(RARE_ROWS, RARE_SHARE * terms.scored_count)
+    directions, readings = np.zeros((2, np.count_nonzero(scarce), core_size.max()))
+    origin, knee = np.zeros((2, len(readings)))
+    done = 0
+    for node in np.flatnonzero(saturated & wanted).tolist():
+        rare, size = scarce[slice(*terms.state_start[node : node + 2])], core_size[node]
+        if not rare.any() or rare.all():
+            continue
+        matrix = information[slice(*local.matrix_start[node : node + 2])].reshape(sizes[node], -1)[
+            :size, :size
+        ]
+        direction = _directions(point, node, rare)
+        curved = direction @ matrix + direction * own_precision[layout.group(node)]
+        levels = slice(done, done := done + len(direction))
+        directions[levels, :size] = direction
+        readings[levels, :size] = np.linalg.solve(curved @ direction.T, curved)
+        origin[levels] = readings[levels, :size] @ point.x[layout.group(node)]
+        # A log-likelihood k (u - exp u) needs a bend of 1/3, times its share of the curvature.
+        share = np.vecdot(direction @ matrix, direction) / np.vecdot(curved, direction)
+        knee[levels], counts[node] = 3 * SLANT / np.maximum(share, 1e-3), len(direction)
+    return Skew(pointers(counts), directions, readings, origin, knee)
