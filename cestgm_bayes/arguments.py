@@ -1,6 +1,8 @@
 """Checks on the arguments that many functions share: whole numbers, seeds and executors."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
@@ -46,12 +48,22 @@ def require_executor(executor: Any) -> None:
         raise InputError("executor needs a submit method, like concurrent.futures.ProcessPoolExecutor().")
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def run_tasks[T](
-    executor: Executor | None, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]
+    executor: Executor | None, function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], threaded: bool
 ) -> list[T]:
-    """`function(*task)` for each task, in order: here, or on the executor."""
+    """`function(*task)` for each task, in order. Without an executor: here, or on a thread for each core."""
     require_executor(executor)
-    if executor is None:
+    if executor is not None:
+        futures = [executor.submit(function, *task) for task in tasks]
+        return [future.result() for future in futures]
+    if not threaded:
         return [function(*task) for task in tasks]
-    futures = [executor.submit(function, *task) for task in tasks]
-    return [future.result() for future in futures]
+    threads = ThreadPoolExecutor(usable_cores())
+    try:
+        return run_tasks(threads, function, tasks, False)
+    finally:
+        threads.shutdown(cancel_futures=True)

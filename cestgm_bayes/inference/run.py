@@ -1,6 +1,5 @@
 """Running the chains: side by side, with a progress bar, an interrupt and checkpoints."""
 
-import os
 import queue
 import threading
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cestgm_bayes.arguments import usable_cores
 from cestgm_bayes.inference.checkpoint import Checkpoint
 from cestgm_bayes.inference.legs import Course, Progress, evidence_from, run_leg
 from cestgm_bayes.inference.plan import Plan
@@ -23,10 +23,6 @@ class Run:
     trace: Trace
     evidence: Evidence
     interrupted: bool
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

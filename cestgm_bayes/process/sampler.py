@@ -15,6 +15,8 @@ from cestgm_bayes.process.updates import Series, choose_update
 if TYPE_CHECKING:
     from cestgm_bayes.process.process import Process
 
+THREADED_ROWS = 1500  # in shorter runs Python's lock, not the arithmetic, sets the pace
+
 
 def gibbs(
     process: "Process",

@@ -14,7 +14,7 @@ from cestgm_bayes.families import Categorical, Family, Ordinal
 from cestgm_bayes.process import gaussian, moves
 from cestgm_bayes.process.burn_in import BurnIn, measure_burn_in
 from cestgm_bayes.process.existence import require_existence
-from cestgm_bayes.process.sampler import gibbs
+from cestgm_bayes.process.sampler import THREADED_ROWS, gibbs
 from cestgm_bayes.process.updates import values_from
 
 if TYPE_CHECKING:
@@ -109,7 +109,8 @@ def simulate(
             )
     share = -(-times // MAX_TASKS)
     tasks = ((process, paths, rows, seeds[at : at + share]) for at in range(0, times, share))
-    return [table for part in run_tasks(executor, _tables, tasks) for table in part]
+    threaded = times > 1 and rows >= THREADED_ROWS
+    return [table for part in run_tasks(executor, _tables, tasks, threaded) for table in part]
 
 
 def _tables(

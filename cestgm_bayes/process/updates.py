@@ -9,14 +9,15 @@ from scipy.linalg import lapack
 from scipy.special import gammaln
 
 from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.compiled.lanes import EXP_FLOOR, LANES
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.families import Count, Family, Law, Tabulated
-from cestgm_bayes.process import moves
+from cestgm_bayes.process import finite_moves, moves
 from cestgm_bayes.process.links import Links
 
 MAX_BAND = 32  # a Gaussian series with longer own lags is drawn site by site
 MAX_TRANSITIONS = 300  # levels ** (own lags + 1), for a finite series to be drawn whole
-LOG_RANGE = 700.0  # of a float
+LOG_RANGE = -EXP_FLOOR - 50  # of a chain's own-lag terms: they must not outweigh a level that was floored
 MAX_COUNT = 2.0**53
 TINY, NEARLY_ONE = np.finfo(float).tiny, np.nextafter(1.0, 0.0)
 
@@ -255,14 +256,14 @@ class TableUpdate(Update):
         self.table = np.ascontiguousarray(series.family.statistics(self.points), dtype=float)
 
     def weights(self, rows: Ints, natural: Floats) -> Floats:
-        trials = self.series.trials
-        logs = np.tile(self.base, (rows.size, 1)) if trials is None else self.base[trials[rows].astype(int)]
-        moves.relative_log_weights(logs, natural, self.table)
-        return np.exp(logs, out=logs)
+        trials, flat = self.series.trials, np.empty(rows.size * self.points.size + LANES)
+        kinds = np.zeros_like(rows) if trials is None else trials[rows].astype(np.int64)
+        finite_moves.set_weights(flat, np.atleast_2d(self.base), kinds, natural, self.table)
+        return flat[:-LANES].reshape(rows.size, -1)
 
     def redraw(self, rows: Ints, natural: Floats, rng: np.random.Generator) -> None:
         levels = np.empty_like(rows)
-        moves.draw_levels(levels, self.weights(rows, natural), rng.random(rows.size))
+        finite_moves.draw_levels(levels, self.weights(rows, natural), rng.random(rows.size))
         self.store(rows, levels)
 
     def store(self, rows: Ints, levels: Ints) -> None:
@@ -286,7 +287,8 @@ class ChainUpdate(TableUpdate):
             for lag in range(1, lags + 1)
         )
         self.log_pair = energy - np.max(energy)
-        self.following = states * size % states.size
+        pair = np.exp(self.log_pair).reshape(size, -1, size).transpose(1, 2, 0)
+        self.pair = np.ascontiguousarray(np.pad(pair, [(0, 0), (0, 0), (0, -size % LANES)]))
         rows = np.flatnonzero(self.series.free)
         # Held cells more than `lags` after a free one add nothing to the chain.
         self.steps = np.cumsum(np.minimum(np.diff(rows, prepend=rows[0] - 1), lags + 1)) - 1
@@ -304,7 +306,9 @@ class ChainUpdate(TableUpdate):
             free, weights = weights, np.zeros((length, self.points.size))
             weights[:, 0], weights[self.steps] = 1.0, free
         levels, future = np.empty(length, dtype=np.int64), np.empty((length + 1, len(self.log_pair)))
-        moves.draw_chain(levels, weights, np.exp(self.log_pair), self.following, future, rng.random(length))
+        finite_moves.draw_chain(
+            levels, weights, self.pair, future, np.empty(self.pair.shape[2]), rng.random(length)
+        )
         self.store(rows, levels[self.steps])
 
 

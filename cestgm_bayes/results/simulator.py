@@ -1,24 +1,24 @@
 """Gibbs runs under a posterior's draws: what replicates, forecasts and checks share."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from operator import call
 
 import numpy as np
 
 from cestgm_bayes.arguments import Executor, Seed, require_executor, run_tasks, seed_streams, whole_number
-from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.arrays import Bools, Floats
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.data.messages import listed
 from cestgm_bayes.errors import ConvergenceWarning, InputError
 from cestgm_bayes.families import Law
-from cestgm_bayes.inference.layout import pointers
 from cestgm_bayes.process import Process
 from cestgm_bayes.process.burn_in import BurnIn, measure_burn_in
-from cestgm_bayes.process.sampler import gibbs
 from cestgm_bayes.process.simulation import MAX_CELLS
 from cestgm_bayes.process.updates import values_from
 from cestgm_bayes.results.draws import Draws, Parameters
+from cestgm_bayes.results.gibbs_run import Run
 from cestgm_bayes.results.levels import STAGE_SWEEPS, Advance, Levels
 from cestgm_bayes.results.processes import as_process
 from cestgm_bayes.results.stationarity import Stationarity
@@ -29,49 +29,6 @@ MOST_SWEEPS = 2048
 RUNAWAY_SDS, RUNAWAY_STEP = 3.0, 2.0  # the second is on the scale of its statistic
 RISES = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)  # of its precision, in turn, in posterior sds
 TRIAL_DRAWS, TRIAL_SWEEPS, TRIAL_OVERRELAXATION = 5, 16, 0.8
-
-
-@dataclass(frozen=True)
-class Run:
-    """All that `gibbs` needs but the parameters. It is small enough to send to a worker."""
-
-    start: Floats
-    fixed: Bools
-    trials: dict[str, Floats]
-    lengths: Ints
-    outside: Floats
-    sweeps: int
-    overrelaxation: float
-    wanted: slice  # the rows to return
-    copies: int
-    ceilings: dict[int, Floats]  # count series -> (row,) the largest value that has not run away
-
-    def draw(
-        self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence
-    ) -> tuple[Floats | None, list[int]]:
-        """(copy, series, wanted row), or None if the values overflow; and the counts that ran away."""
-        try:
-            values = self._gibbs(process, offsets, seed).reshape(len(self.start), self.copies, -1)
-        except InputError:
-            if not self.ceilings:
-                raise
-            return None, list(self.ceilings)
-        runaways = [node for node, ceiling in self.ceilings.items() if (values[node] > ceiling).any()]
-        return values[..., self.wanted].transpose(1, 0, 2).copy(), runaways
-
-    def _gibbs(self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence) -> Floats:
-        return gibbs(
-            process,
-            np.tile(self.start, self.copies),
-            self.sweeps,
-            np.random.default_rng(seed),
-            fixed=np.tile(self.fixed, self.copies),
-            offsets=None if offsets is None else np.tile(offsets, self.copies),
-            trials={name: np.tile(trials, self.copies) for name, trials in self.trials.items()},
-            boundaries=pointers(np.tile(self.lengths, self.copies)),
-            outside=self.outside,
-            overrelaxation=self.overrelaxation,
-        )
 
 
 class Simulator:
@@ -127,7 +84,8 @@ class Simulator:
             return None
         tried = [self.stationarity.repaired(draws.parameters(draw)) for draw in draws.spread_out(TRIAL_DRAWS)]
         levels, run = Levels(draws), self._trial
-        return levels if levels.drifted(self._steps(run, each)(np.zeros(1)) for each in tried) else None
+        trials = [(self._steps(run, each), np.zeros(1)) for each in tried]
+        return levels if levels.drifted(run_tasks(None, call, trials, run.threaded)) else None
 
     def _levelled(self, parameters: Parameters) -> Parameters:
         if self._drifting is None:
@@ -185,7 +143,9 @@ class Simulator:
             return run, as_process(draws, parameters[index]), offsets if offsets.any() else None, seeds[index]
 
         while True:
-            results = dict(zip(waiting, run_tasks(executor, Run.draw, map(task, waiting)), strict=True))
+            results = dict(
+                zip(waiting, run_tasks(executor, Run.draw, map(task, waiting), run.threaded), strict=True)
+            )
             paths |= {index: values for index, (values, _) in results.items() if values is not None}
             waiting = [index for index, (_, runaways) in results.items() if runaways]
             if not waiting:

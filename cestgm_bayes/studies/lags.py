@@ -10,24 +10,11 @@ from cestgm_bayes.arguments import whole_number
 from cestgm_bayes.errors import InputError
 from cestgm_bayes.inference.prior import SpikeAndSlab
 from cestgm_bayes.inference.problem import Problem
-from cestgm_bayes.studies.parallel import load_kernels, run_all
 from cestgm_bayes.studies.source import Source, build_quietly
 from cestgm_bayes.studies.validation import Scoring, cross_validate, ranking
 
 FOLDS = 5
 FIRST_TRIED, MOST_TRIED = 3, 8  # by lags="auto"
-
-
-def _learned_prior(problem: Problem) -> SpikeAndSlab:
-    """The slab that a fit at this order would use. A wider one overcharges a longer order for its zeros.
-
-    Constrained families keep the usual scale: a wrong order can show a forbidden sign, which a fit refuses.
-    """
-    problem = replace(problem)  # a copy, whose plan is freed at once
-    if problem.prior.scale is not None or problem.encoding.sign.any():
-        return problem.prior
-    load_kernels(problem.encoding)
-    return replace(problem.prior, scale=problem.plan.slab_scale)
 
 
 def compare_lags(
@@ -38,9 +25,7 @@ def compare_lags(
     if len(lags) < 2:
         raise InputError(f"List two or more lag orders to compare, such as [0, 1, 2], not {orders!r}.")
     problems = [replace(problem, dataset=source.with_lags(order)) for order in lags]
-    priors = run_all(_learned_prior, [(candidate,) for candidate in problems], executor)
-    problems = [replace(candidate, prior=prior) for candidate, prior in zip(problems, priors, strict=True)]
-    table = ranking(cross_validate(problems, folds, Scoring(), executor))
+    table = ranking(cross_validate(problems, folds, Scoring(), executor, learn_scale=True))
     table.insert(0, "lags", lags)
     return table
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -10,7 +9,6 @@ from cestgm_bayes.arguments import run_tasks
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.plan import one_thread
 from cestgm_bayes.inference.point import kernel_addresses
-from cestgm_bayes.inference.run import usable_cores
 
 
 class _SharedLimit:
@@ -50,11 +48,4 @@ def _run[T](function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
 
 def run_all[T](function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], executor: Any) -> list[T]:
     """`function(*task)` for each task, in order. Without an executor, on a thread for each usable core."""
-    calls = [(function, task) for task in tasks]
-    if executor is not None:
-        return run_tasks(executor, _run, calls)
-    threads = ThreadPoolExecutor(usable_cores())
-    try:
-        return run_tasks(threads, _run, calls)
-    finally:
-        threads.shutdown(cancel_futures=True)
+    return run_tasks(executor, _run, [(function, task) for task in tasks], threaded=True)

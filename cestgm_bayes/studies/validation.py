@@ -16,13 +16,14 @@ from cestgm_bayes.families import Continuous
 from cestgm_bayes.inference.encoding import Encoding
 from cestgm_bayes.inference.pilot.search import FINE
 from cestgm_bayes.inference.pilot.signs import make_feasible
+from cestgm_bayes.inference.plan import fixed_weights, make_plan
 from cestgm_bayes.inference.prior import SpikeAndSlab
 from cestgm_bayes.inference.problem import Problem
 from cestgm_bayes.inference.terms.records import CLOSED
 from cestgm_bayes.results.draws import Parameters
 from cestgm_bayes.studies.folds import Folds
 from cestgm_bayes.studies.held_out import log_scores
-from cestgm_bayes.studies.parallel import run_all
+from cestgm_bayes.studies.parallel import load_kernels, run_all
 from cestgm_bayes.studies.parts import kept_subjects, restrict
 from cestgm_bayes.studies.quick import search
 
@@ -68,7 +69,9 @@ def _series_wise_below(states: float, encoding: Encoding) -> Encoding:
     return replace(encoding, terms=replace(terms, order=lags * cheap))
 
 
-def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scoring, states: float) -> Floats:
+def _score_fold(
+    problem: Problem, prior: SpikeAndSlab, training: Ints, held_out: Ints, scoring: Scoring, states: float
+) -> Floats:
     dataset = problem.dataset
     if (unseen := np.isnan(dataset.values[:, training[dataset.scored[training]]]).all(axis=1)).any():
         raise InputError(
@@ -76,13 +79,27 @@ def _score_fold(problem: Problem, training: Ints, held_out: Ints, scoring: Scori
             "Use more folds or fewer lags, or leave it out of series=."
         )
     encoding = _series_wise_below(states, _with_training_scores(problem, training, scoring.compared).encoding)
-    fitted = pilot_estimate(restrict(encoding, training), problem.prior)
+    fitted = pilot_estimate(restrict(encoding, training), prior)
     effects = np.zeros((len(fitted.effects), len(dataset.subjects)))
     effects[:, kept_subjects(dataset, training)] = fitted.effects
     return log_scores(encoding, replace(fitted, effects=effects), held_out, scoring.rounded).sum(axis=0)
 
 
-def cross_validate(problems: Sequence[Problem], folds: int, scoring: Scoring, executor: Any) -> Floats:
+def _learned_prior(problem: Problem, states: float) -> SpikeAndSlab:
+    """The slab that the whole table gives at this order. A wider one overcharges a longer order for zeros.
+
+    Constrained families keep the usual scale: a wrong order can show a forbidden sign, which a fit refuses.
+    """
+    if problem.prior.scale is not None or problem.encoding.sign.any():
+        return problem.prior
+    load_kernels(encoding := _series_wise_below(states, problem.encoding))
+    plan = make_plan(encoding, problem.prior, fixed_weights(problem.weights, problem.dataset))
+    return replace(problem.prior, scale=plan.slab_scale)
+
+
+def cross_validate(
+    problems: Sequence[Problem], folds: int, scoring: Scoring, executor: Any, learn_scale: bool = False
+) -> Floats:
     """(candidate, batch): log scores, summed over the series and over runs of about √n rows."""
     blocks = Folds.of([problem.dataset for problem in problems], folds)
     # A series has one kind of term at every order: series-wise if that is cheap at the largest.
@@ -91,8 +108,13 @@ def cross_validate(problems: Sequence[Problem], folds: int, scoring: Scoring, ex
     problems = [replace(problem, conditionals="site") for problem in problems]
     for problem in problems:
         _ = problem.encoding  # once for all folds
+    priors = [problem.prior for problem in problems]
+    if learn_scale:  # the longest first, so that the workers end together
+        priors = run_all(_learned_prior, [(problem, states) for problem in problems[::-1]], executor)[::-1]
     tasks = [
-        (problem, *split, scoring, states) for problem in problems for split in blocks.splits(problem.dataset)
+        (problem, prior, *split, scoring, states)
+        for problem, prior in zip(problems, priors, strict=True)
+        for split in blocks.splits(problem.dataset)
     ]
     scores = np.concatenate(run_all(_score_fold, tasks, executor)).reshape(len(problems), -1)
     return np.array([np.bincount(blocks.batches, row) for row in scores])

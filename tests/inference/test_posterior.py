@@ -67,6 +67,28 @@ def test_against_integration(kinds, memory, shared, options):
         assert_close(mean / spread, expected / spread, error / spread, most=0.12)
 
 
+@pytest.mark.parametrize(
+    ("family", "counts", "lags"),
+    [("bernoulli", [77, 3], 0), (cg.Ordinal(5), [1, 3, 40, 34, 2], 0), (cg.Ordinal(4), [2, 40, 37, 1], 1)],
+    ids=["yes/no", "ordinal", "ordinal chain"],
+)
+def test_rare_levels_against_integration(family, counts, lags):
+    """Their weights move in other coordinates, which must leave the skewed posterior as it is."""
+    frame, _ = columns(["gaussian", "gaussian"], sum(counts), memory=0.3, shared=0.3)
+    frame["b"] = np.repeat(np.arange(len(counts)), counts)[frame["b"].rank().astype(int) - 1]
+    prior = cg.SpikeAndSlab(scale=0.15, inclusion=1.0)
+    families = {"a": "gaussian", "b": family}
+    model = cg.Model(frame, families=families, lags=lags, prior=prior, weights=0.5, ends="condition")
+    assert model.problem.plan.guide.skew.start[-1] == sum(count < 8 for count in counts)
+    exact = integrate(model, partial(pseudo_likelihood, model), True, 20_000)
+    theta = fit(model, 6000).idata.posterior["theta"]
+    labels = theta[0].to_pandas().columns
+    standard = (theta.to_numpy() - exact.mean[labels].to_numpy()) / exact.sd[labels].to_numpy()
+    for power, expected, variance in ((1, 0.0, 1.0), (2, 1.0, 4.0)):
+        mean, error = mean_and_error(standard**power)
+        assert_close(mean, expected, np.hypot(error, np.sqrt(variance / exact.effective)), most=0.06)
+
+
 def test_rare_visits_leave_the_posterior_alone(monkeypatch):
     """Large models visit unlikely pairs by chance, and more often while they are on."""
     frame, families = columns(["gaussian", "bernoulli", "gaussian", "gaussian"], 60, shared=0.25)

@@ -1,5 +1,7 @@
 """The Potentials against the model's definition, and their gradients against finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytensor.tensor as pt
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import cestgm_bayes as cg
+from cestgm_bayes.inference.point import core_gradients, evaluate, make_point, residuals
 from tests.inference import truth
 from tests.inference.common import columns, evaluator, visited_points
 
@@ -72,6 +75,29 @@ def test_long_finite_chains(lags, rows, memory):
     frame, families = columns(["bernoulli", "categorical", "ordinal", "capped"], rows, memory=memory)
     frame = in_segments(frame, [rows // 3, rows])
     assert set(assert_terms_match(frame, families, lags=lags, segment="part")) == {"series"}
+
+
+@pytest.mark.parametrize("size", [0.1, 5, 30, 200])
+@pytest.mark.parametrize("conditionals", ["series", "site"])
+def test_evenly_spaced_states_agree_with_any_states(size, conditionals):
+    """Their emissions are powers of one number, until the field is too large for that."""
+    frame, families = columns(["gaussian", "bernoulli", "ordinal", "capped"], 200, shared=0.3)
+    model = cg.Model(
+        in_segments(frame, [70, 200]), families=families, segment="part", conditionals=conditionals
+    )
+    encoding = model.problem.encoding
+    terms, layout = encoding.terms, encoding.layout
+    assert np.count_nonzero(terms.spacing) == 3
+    x, on = model.problem.plan.x.copy(), np.ones(layout.pairs, dtype=bool)
+    x[layout.own_size :] = size * np.random.default_rng(0).uniform(-0.3, 0.3, layout.size - layout.own_size)
+    quick, general = (
+        make_point(each, encoding.completion, x, on, model.problem.plan.effects)
+        for each in (terms, replace(terms, spacing=0 * terms.spacing))
+    )
+    assert np.isfinite(evaluate(general)).all()
+    assert_allclose(evaluate(quick), evaluate(general), rtol=1e-9)
+    assert_allclose(core_gradients(quick), core_gradients(general), rtol=1e-6, atol=1e-6)
+    assert_allclose(residuals(quick), residuals(general), atol=1e-6)
 
 
 @pytest.mark.parametrize(("lags", "memory"), [(1, 0.3), (1, 0.99), (2, 0.9), (5, 0.7)])

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cestgm_bayes.arrays import F1, F2, F3, I1, Floats, Ints
+from cestgm_bayes.arrays import B1, F1, F2, F3, I1, Bools, Floats, Ints
 from cestgm_bayes.compiled.jit import any_int, inner, lean
 from cestgm_bayes.compiled.lanes import LANES, item, load, maximum, store
 from cestgm_bayes.compiled.record import Record
@@ -101,19 +101,23 @@ def _record_scores(point: Point, local: Local, row: int, within: int, step: floa
 
 
 @lean
-def _differentiate(point: Point, local: Local, first_node: int, end_node: int) -> None:
-    """Fills the lower triangles, so that an entry with a core comes from the block, which is more exact."""
+def _differentiate(point: Point, local: Local, curved: B1) -> None:
+    """Add the gradients, and the information of the `curved` nodes; the others must be evaluated already.
+
+    Fills the lower triangles, so that an entry with a core comes from the block, which is more exact.
+    """
     layout, rows = point.terms.layout, any_int(BOTH_ROWS if len(local.scores) else NO_ROWS)
-    for node in range(first_node, end_node):
+    for node in range(layout.nodes):
         first, end = local.node_start[node], local.node_start[node + 1]
         top, size = local.row_start[first], local.row_start[end] - local.row_start[first]
-        evaluate(point, node, rows)
+        if curved[node]:
+            evaluate(point, node, rows)
         for t in range(0, 2 * point.terms.width if rows else 0, LANES):
             store(local.base_rows, t, load(point.rows, t))
         for place in range(first, end):
             add_gradient(point, node, local.groups[place], 1.0, local.gradient, local.row_start[place])
         point.side[node] ^= 1
-        for place in range(first, end):
+        for place in range(first, end if curved[node] else first):
             start = local.row_start[place]
             for row in range(start, local.row_start[place + 1]):
                 position, at = (
@@ -158,14 +162,16 @@ class Linearised:
         lower = np.maximum(self.rows, self.columns) - top, np.minimum(self.rows, self.columns) - top
         owner = self.node[self.rows]
         self._lower = local.matrix_start[owner] + lower[0] * local.sizes[owner] + lower[1]
-        self.update(point)
+        self.update(point, np.ones(self.layout.nodes, dtype=bool))
 
-    def update(self, point: Point) -> None:
+    def update(self, point: Point, curved: Bools) -> None:
+        """Every gradient, and the information of the `curved` nodes. The others must be evaluated."""
         local, on = self.local, point.on.copy()
         point.on[local.pairs] = True
         relink(point)
-        local.gradient[:], local.information[:] = 0.0, 0.0
-        _differentiate(point, local, 0, self.layout.nodes)
+        local.gradient[:] = 0.0
+        local.information[np.repeat(curved, local.sizes**2)] = 0.0
+        _differentiate(point, local, curved)
         point.on[:] = on
         relink(point)
         for matrices in (local.information, local.squares)[: 1 + bool(len(local.squares))]:

@@ -101,6 +101,7 @@ def climb(point: Point, penalty: Penalty, weight: Floats, tolerance: float) -> N
         gained, reached = value - reached, value
         # A block's gain is shared between its nodes, so that the order of the columns has no say.
         shares = np.bincount(around.node, (gradient * step / np.bincount(around.place))[around.place]) / 2
-        if not ((np.abs(shares) > tolerance) & (gained[part_of_node] > tolerance / 100)).any():
+        moving = (np.abs(shares) > tolerance) & (gained[part_of_node] > tolerance / 100)
+        if not moving.any():
             return
-        around.update(point)
+        around.update(point, curved=moving)  # the others' curvature has hardly changed

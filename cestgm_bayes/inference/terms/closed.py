@@ -4,26 +4,33 @@ The base measures of the binomial and the Poisson hold no parameter, and are lef
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from cestgm_bayes.compiled.jit import inner
+from cestgm_bayes.compiled import lanes
+from cestgm_bayes.compiled.jit import any_int, inlined, inner
+from cestgm_bayes.compiled.lanes import LANES, load, maximum, spread, store, total
 from cestgm_bayes.families import Law
+from cestgm_bayes.inference.terms.node import residual_at
 from cestgm_bayes.inference.terms.records import Point
 
+LARGEST_LOG_MEAN = 600.0
 
-@inner
-def _log_gamma(x: float) -> tuple[float, float]:
-    """log Γ(x) and its derivative: step up to 8, then Stirling's series."""
-    product, slope = 1.0, 0.0
-    while x < 8.0:
-        product, slope = product * x, slope * x + product
-        x += 1.0
-    log_x, s = math.log(x), 1 / (x * x)
-    series = (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s / 1188)))) / x
-    value = (x - 0.5) * log_x - x + math.log(2 * math.pi) / 2 + series - math.log(product)
-    derivative = log_x - 0.5 / x - s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s / 132))))
-    return value, derivative - slope / product
+
+@inlined
+def _log_gamma(x: Any) -> tuple[Any, Any]:
+    """log Γ(x) and its derivative, for lanes of positive numbers: step up by 8, then Stirling's series."""
+    outer = x * (x + 7.0)  # the factors pair off from both ends, as this plus 0, 6, 10 and 12
+    low, high = outer * (outer + 6.0), (outer + 10.0) * (outer + 12.0)
+    product, slope = low * high, (2.0 * x + 7.0) * ((2.0 * outer + 6.0) * high + (2.0 * outer + 22.0) * low)
+    x = x + 8.0
+    log_x, inverse = lanes.log(x), 1.0 / x
+    s = inverse * inverse
+    series = (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188))))) * inverse
+    value = (x - 0.5) * log_x - x + math.log(2 * math.pi) / 2 + series - lanes.log(product)
+    tail = s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132)))))
+    return value, log_x - 0.5 * inverse - tail - slope / product
 
 
 @inner
@@ -34,59 +41,58 @@ def gamma_shape(point: Point, node: int) -> float:
     return terms.shape[node] * (1.0 + point.x[terms.layout.group_start[node] + 1])
 
 
-@inner
-def _in_user_units(point: Point, node: int, i: int, t: int) -> tuple[float, float]:
-    """A statistic and its natural parameter."""
+@inlined
+def _in_user_units(point: Point, node: int, i: int, t: int) -> tuple[Any, Any]:
+    """A statistic and its natural parameter. Rows without a term get a parameter that every law allows."""
     terms = point.terms
-    at = terms.layout.statistic_start[node] + i
-    statistic = (point.deviation[at, t] + terms.centre[at, t]) * terms.unit[at]
-    return statistic, terms.natural[at] + point.field[i, t] / terms.unit[at]
+    line, scored = terms.layout.statistic_start[node] + i, load(terms.scored, t)
+    at, unit = line * terms.width + t, terms.unit[line]
+    natural = terms.natural[line] + load(point.field, i * terms.width + t) * (1 / unit)
+    return (load(point.deviation, at) + load(terms.centre, at)) * unit, natural * scored + (1.0 - scored)
 
 
 def closed_term(point: Point, node: int, rows: int) -> float:
     terms = point.terms
-    law, first, side = terms.law[node], terms.layout.statistic_start[node], point.side[node]
-    shape = gamma_shape(point, node)
+    law, first, lags = terms.law[node], terms.layout.statistic_start[node], terms.layout.lags
+    shape, residual = gamma_shape(point, node), residual_at(point, node) - lags
     if not shape > 0.0:
         return -np.inf
-    log_gamma, digamma = _log_gamma(shape)
-    total = shape_gradient = 0.0
-    for t in range(terms.segments[-1]):
-        if not terms.scored[t]:
-            continue
-        statistic, natural = _in_user_units(point, node, 0, t)
+    log_gamma, digamma = _log_gamma(spread(shape))
+    summed = shape_gradient = spread(0.0)
+    excess = spread(-np.inf)  # negative while every parameter is possible
+    for t in range(lags, lags + terms.span, LANES):
+        (statistic, natural), scored = _in_user_units(point, node, any_int(0), t), load(terms.scored, t)
         value = statistic * natural
         if law == Law.BINOMIAL:
-            trials, odds = terms.trials[terms.trials_of[node], t], math.exp(-abs(natural))
-            mean = trials * (1.0 if natural > 0 else odds) / (1 + odds)
-            value -= trials * (max(natural, 0.0) + math.log(1 + odds))
+            trials, rise = load(terms.trials, terms.trials_of[node] * terms.width + t), maximum(natural, 0.0)
+            success = lanes.exp(natural - rise)
+            mass = success + lanes.exp(0.0 - rise)
+            mean, value = trials * success / mass, value - trials * (rise + lanes.log(mass))
         elif law == Law.POISSON:
-            mean = math.exp(natural)
+            mean, excess = lanes.exp(natural), maximum(excess, natural - LARGEST_LOG_MEAN)
             value -= mean
         elif law == Law.BETA:
-            other, other_natural = _in_user_units(point, node, 1, t)
-            if not (natural > -1.0 and other_natural > -1.0):
-                return -np.inf
-            left, left_slope = _log_gamma(natural + 1)
-            right, right_slope = _log_gamma(other_natural + 1)
-            both, both_slope = _log_gamma(natural + other_natural + 2)
+            other, other_natural = _in_user_units(point, node, any_int(1), t)
+            excess = maximum(excess, maximum(-1.0 - natural, -1.0 - other_natural))
+            left, left_slope = _log_gamma(natural + 1.0)
+            right, right_slope = _log_gamma(other_natural + 1.0)
+            both, both_slope = _log_gamma(natural + other_natural + 2.0)
             mean = left_slope - both_slope
             value += other * other_natural + both - left - right
-            point.residual[side, first + 1, t] = (other - right_slope + both_slope) / terms.unit[first + 1]
+            surplus = (other - right_slope + both_slope) * scored
+            store(point.residual, residual + terms.width + t, surplus * (1 / terms.unit[first + 1]))
         else:
-            if not natural > 0.0:
-                return -np.inf
-            mean, log_rate = -shape / natural, math.log(natural)
+            mean, log_rate = -shape / natural, lanes.log(natural)  # NaN unless the rate is positive
             value += shape * log_rate - log_gamma
             if law == Law.GAMMA:
-                log_x = math.log(
-                    max(-statistic, 1e-16 * terms.unit[first])
-                )  # centring rounds off less than this
+                log_x = lanes.log(maximum(0.0 - statistic, 1e-16 * terms.unit[first]))  # centring rounds off
                 value += (shape - 1) * log_x
-                shape_gradient += log_x + log_rate - digamma
-        point.residual[side, first, t] = (statistic - mean) / terms.unit[first]
-        point.rows[0, t] = point.rows[1, t] = value
-        total += value
+                shape_gradient += (log_x + log_rate - digamma) * scored
+        store(point.residual, residual + t, (statistic - mean) * scored * (1 / terms.unit[first]))
+        for direction in range(rows):
+            store(point.rows, direction * terms.width + t, value)
+        summed += value * scored
     if law == Law.GAMMA:
-        point.core_gradient[side, terms.layout.group_start[node] + 1] = shape_gradient * terms.shape[node]
-    return total
+        at = terms.layout.group_start[node] + 1
+        point.core_gradient[point.side[node], at] = total(shape_gradient) * terms.shape[node]
+    return total(summed) if lanes.largest(excess) < 0.0 else -np.inf

@@ -1,0 +1,59 @@
+"""One Gibbs run over a fit's rows, under one set of parameter values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cestgm_bayes.arrays import Bools, Floats, Ints
+from cestgm_bayes.errors import InputError
+from cestgm_bayes.inference.layout import pointers
+from cestgm_bayes.process import Process
+from cestgm_bayes.process.sampler import THREADED_ROWS, gibbs
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that `gibbs` needs but the parameters. It is small enough to send to a worker."""
+
+    start: Floats
+    fixed: Bools
+    trials: dict[str, Floats]
+    lengths: Ints
+    outside: Floats
+    sweeps: int
+    overrelaxation: float
+    wanted: slice  # the rows to return
+    copies: int
+    ceilings: dict[int, Floats]  # count series -> (row,) the largest value that has not run away
+
+    @property
+    def threaded(self) -> bool:
+        """Whether several such runs gain from threads."""
+        return self.start.shape[1] * self.copies >= THREADED_ROWS
+
+    def draw(
+        self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence
+    ) -> tuple[Floats | None, list[int]]:
+        """(copy, series, wanted row), or None if the values overflow; and the counts that ran away."""
+        try:
+            values = self._gibbs(process, offsets, seed).reshape(len(self.start), self.copies, -1)
+        except InputError:
+            if not self.ceilings:
+                raise
+            return None, list(self.ceilings)
+        runaways = [node for node, ceiling in self.ceilings.items() if (values[node] > ceiling).any()]
+        return values[..., self.wanted].transpose(1, 0, 2).copy(), runaways
+
+    def _gibbs(self, process: Process, offsets: Floats | None, seed: np.random.SeedSequence) -> Floats:
+        return gibbs(
+            process,
+            np.tile(self.start, self.copies),
+            self.sweeps,
+            np.random.default_rng(seed),
+            fixed=np.tile(self.fixed, self.copies),
+            offsets=None if offsets is None else np.tile(offsets, self.copies),
+            trials={name: np.tile(trials, self.copies) for name, trials in self.trials.items()},
+            boundaries=pointers(np.tile(self.lengths, self.copies)),
+            outside=self.outside,
+            overrelaxation=self.overrelaxation,
+        )
