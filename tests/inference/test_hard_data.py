@@ -108,3 +108,12 @@ def test_mostly_zero_counts(family):
     frame = pd.DataFrame(rng.poisson([0.02, 0.05, 0.1], (400, 3)), columns=list("abc"))
     frame.loc[50, "a"] = 12
     assert finite_fit(frame, family).edges()["bayes_factor"].max() < 10
+
+
+@pytest.mark.parametrize("parts", [3, 5])
+def test_a_noisy_total_and_its_parts_converge(parts):
+    frame, _ = columns(["gaussian"] * 7, 300, shared=0.2)
+    frame["total"] = frame.iloc[:, :parts].sum(axis=1) + 0.3 * np.random.default_rng(0).standard_normal(300)
+    result = cg.Model(frame).fit(random_seed=1, progressbar=False, cores=1)
+    assert result.diagnostics().converged
+    assert set(result.graph()["total"]) == set(frame.columns[:parts])

@@ -1,5 +1,6 @@
 """The sampler draws from its stated target: against integration, PyMC's own samplers, and the prior."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -113,6 +114,23 @@ def test_rare_visits_leave_the_posterior_alone(monkeypatch):
         expected["probability"] * (1 - expected["probability"])
     )
     assert_close(np.log(found["bayes_factor"]), np.log(expected["bayes_factor"]), error, 0.15)
+
+
+def test_wide_moves_leave_the_posterior_alone():
+    """Series that their neighbours nearly determine are also redrawn with all of those at once."""
+    frame, families = columns(["gaussian", "bernoulli", "gaussian", "ordinal"], 150, shared=0.6)
+    model = cg.Model(frame, families=families)
+    plan, runs = model.problem.plan, []
+    for tight in (np.arange(0), np.arange(4)):
+        guide = replace(plan.guide, tight=tight, wide_size=200, cluster_size=8)
+        vars(model.problem)["plan"] = replace(plan, guide=guide)
+        posterior = fit(model, 3000).idata.posterior
+        runs.append(np.concatenate([posterior[name] for name in ("phi", "theta", "own_lag")], axis=2))
+    assert not np.array_equal(*runs)
+    centre, spread = runs[0].mean(axis=(0, 1)), runs[0].std(axis=(0, 1))
+    for moment in (np.asarray, np.abs):
+        (a, a_error), (b, b_error) = (mean_and_error(moment((run - centre) / spread)) for run in runs)
+        assert_close(a, b, np.hypot(a_error, b_error), most=0.08)
 
 
 @pytest.mark.parametrize(

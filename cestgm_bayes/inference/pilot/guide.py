@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from cestgm_bayes.arrays import Floats
+from cestgm_bayes.arrays import Floats, Ints
 from cestgm_bayes.inference.layout import pointers, ranges
 from cestgm_bayes.inference.matrices import (
     block_diagonal,
@@ -22,6 +22,7 @@ from cestgm_bayes.inference.sampler.records import Guide
 
 # Sums of squared correlations between two groups' estimates, over the root of the smaller size.
 COUPLED, RIVAL = 0.03, 0.12
+TIGHT, WIDE_SIZE = 10.0, 200
 
 
 def mend(around: Linearised) -> None:
@@ -51,6 +52,17 @@ def _couplings(around: Linearised, total: sparse.csr_array) -> sparse.csr_array:
     covariates = (column >= layout.nodes) & (column < 2 * layout.nodes)
     kept = (value > COUPLED) & (column != row + 2 * layout.nodes) & ~covariates
     return sparse.csr_array((value[kept], (row[kept], column[kept])), shape=strength.shape)
+
+
+def _tight_nodes(around: Linearised) -> Ints:
+    """By how much knowing the rest of its parameters would lower some variance in a node's core."""
+    local, cores, gain = around.local, around.layout.core_size, np.ones(around.layout.nodes)
+    for node, (size, core) in enumerate(zip(local.sizes.tolist(), cores.tolist(), strict=True)):
+        matrix = local.information[slice(*local.matrix_start[node : node + 2])].reshape(size, size)
+        matrix = matrix + np.diag(1e-9 * np.diag(matrix) + 1e-9)
+        marginal = np.linalg.solve(matrix, np.eye(size, core))[:core]
+        gain[node] = np.trace(marginal @ matrix[:core, :core]) - core + 1
+    return np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > TIGHT)]
 
 
 def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Floats) -> Guide:
@@ -85,6 +97,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
     warp[offset > 0] = pilot.point.x[cores[offset > 0, None] + np.array([1, 0])]
     warp[:, 0] += offset
     bounded = pilot.encoding.sign.any() or np.isfinite(terms.floor).any()
+    tight = _tight_nodes(around)
     return Guide(
         information=information,
         information_start=local.matrix_start,
@@ -100,4 +113,6 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
         reference=pilot.point.x.copy() if bounded else np.empty(0),
         move_size=int(np.clip(2.5 * np.sqrt(terms.scored_count), 40, 160)),
         cluster_size=int(np.clip(1.6 * np.sqrt(terms.scored_count), 25, 160)),
+        tight=tight,
+        wide_size=WIDE_SIZE if len(tight) else 0,
     )

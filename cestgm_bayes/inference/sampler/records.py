@@ -10,7 +10,7 @@ from cestgm_bayes.inference.terms.records import Point
 # A group's part in a move: it follows the others, gets a new value, or is set to zero.
 SHIFT, DRAW, CLEAR = range(3)
 # Kinds of refreshing move, each with its own step size at each node.
-CLUSTER, OWN, SOLO = range(3)
+CLUSTER, OWN, SOLO, WIDE = KINDS = range(4)
 # Columns of `Chain.tally`: the probability of being on and off after each visit, the same over its
 # prior probability, and the sum and number of acceptance probabilities of births and of deaths.
 ON, OFF, ON_EVIDENCE, OFF_EVIDENCE, BIRTH_SUM, BIRTHS, DEATH_SUM, DEATHS = range(8)
@@ -49,6 +49,8 @@ class Guide(Record):
     reference: F1  # the pilot's parameters, signs ignored; empty if nothing is bounded
     move_size: int  # the most parameters to gather in one move
     cluster_size: int  # and to redraw in one
+    tight: I1  # the nodes that their neighbours nearly determine, the most so first
+    wide_size: int  # the most parameters to redraw around one of those
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import numpy as np
 from cestgm_bayes.compiled.jit import any_bool, any_int, inner
 from cestgm_bayes.inference.sampler.bounded import propose_within, set_bounds
 from cestgm_bayes.inference.sampler.proposal import propose
-from cestgm_bayes.inference.sampler.records import CLUSTER, DRAW, OWN, SOLO, Chain
+from cestgm_bayes.inference.sampler.records import CLUSTER, DRAW, OWN, SOLO, WIDE, Chain
 from cestgm_bayes.inference.sampler.system import append, set_factor, set_pull, size_of
 from cestgm_bayes.inference.sampler.trial import attempt, take_back
 from cestgm_bayes.inference.sampler.warp import is_warped
@@ -81,20 +81,21 @@ def _is_due(chain: Chain, rng: np.random.Generator, pair: int) -> bool:
 
 
 @inner
-def _grow(chain: Chain, rng: np.random.Generator, seed: int, stamp: int) -> tuple[int, int]:
-    """Gather a cluster outwards from `seed`; return its number of groups and of nodes."""
+def _grow(chain: Chain, rng: np.random.Generator, seed: int, stamp: int, wide: bool) -> tuple[int, int]:
+    """Gather a cluster outwards from `seed`, or if `wide` all its neighbours; count its groups and nodes."""
     point, layout, draw = chain.point, chain.point.terms.layout, any_int(DRAW)
     chain.cluster[0], chain.covered[seed] = seed, stamp
     count, members, done = append(chain, any_int(0), seed, draw), 1, 0
-    room = chain.guide.cluster_size
-    while done < members:
+    room = chain.guide.wide_size if wide else chain.guide.cluster_size
+    while done < (1 if wide else members):
         node = chain.cluster[done]
         done += 1
         turn = int(rng.random() * point.degree[node])
         for place in range(point.degree[node]):
             link = point.neighbours[node, (place + turn) % point.degree[node]]
             joining = layout.first[link] + layout.second[link] - node
-            if chain.covered[joining] == stamp or not chain.stale[link]:
+            wanted = not (chain.fleeting[link] or _moves_alone(chain, link)) if wide else chain.stale[link]
+            if chain.covered[joining] == stamp or not wanted:
                 continue
             grown = append(chain, count, joining, draw)
             for other_place in range(point.degree[joining]):
@@ -149,9 +150,22 @@ def _refresh_clusters(chain: Chain, rng: np.random.Generator, rate: float, bound
         seed = (turn - place if backwards else turn + place) % nodes
         while chain.covered[seed] == 0 or (place >= nodes and _has_stale_block(chain, seed)):
             stamp += 1
-            count, members = _grow(chain, rng, seed, stamp)
+            count, members = _grow(chain, rng, seed, stamp, any_bool(False))
             _reverse(chain, count)
             _refresh(chain, rng, count, any_int(CLUSTER), members, rate, bounded)
+
+
+@inner
+def _refresh_tight(chain: Chain, rng: np.random.Generator, rate: float, bounded: bool | None) -> None:
+    """A total and its parts, say, lie on a ridge through all their blocks, which no small cluster crosses."""
+    for node in chain.guide.tight:
+        chain.covered[node] = 0
+    for place, seed in enumerate(chain.guide.tight):
+        if chain.covered[seed] == 0:
+            count, members = _grow(chain, rng, seed, -1 - place, any_bool(True))
+            if chain.offsets[count] > chain.guide.cluster_size and members > 2:
+                _reverse(chain, count)
+                _refresh(chain, rng, count, any_int(WIDE), members, rate, bounded)
 
 
 @inner
@@ -161,6 +175,7 @@ def refresh_all(
     point, layout, draw = chain.point, chain.point.terms.layout, any_int(DRAW)
     nodes, none, one, two = layout.nodes, any_int(0), any_int(1), any_int(2)
     _refresh_clusters(chain, rng, rate, bounded)
+    _refresh_tight(chain, rng, rate, bounded)
     for node in range(nodes):
         chain.cluster[0] = node
         covariates, hard = size_of(layout, nodes + node) > 0, chain.log_step[CLUSTER, node] < HARD_LOG_STEP

@@ -12,7 +12,7 @@ from cestgm_bayes.inference.plan import Plan
 from cestgm_bayes.inference.point import evaluate, make_point
 from cestgm_bayes.inference.sampler.chain import LEVELS, make_chain
 from cestgm_bayes.inference.sampler.missing import redraw_gaps
-from cestgm_bayes.inference.sampler.records import BIRTH_SUM, OFF, ON
+from cestgm_bayes.inference.sampler.records import BIRTH_SUM, KINDS, OFF, ON
 from cestgm_bayes.inference.sampler.subjects import redraw_subjects
 from cestgm_bayes.inference.sampler.sweep import RARE_LEVEL, sweep
 
@@ -48,7 +48,7 @@ class State:
             effects=plan.effects.copy(),
             deviation=plan.completion.deviation[kept].copy(),
             state=plan.completion.state[kept].copy(),
-            log_step=np.zeros((3, layout.nodes)),
+            log_step=np.zeros((len(KINDS), layout.nodes)),
             doubt=doubt,
             tally=np.zeros((layout.pairs, 8)),
         )
