@@ -35,7 +35,8 @@ def plain_pymc() -> None:
     from benchmarks.plain import sample_plain
 
     warm_up()
-    frames = {"fresh, 21 × 500": mixed(21, 500).frame}
+    fresh = [mixed(21, 500), *(cestgm(rng, 21, 500) for rng in generators("plain", 2))]
+    frames = {f"fresh {number}": sample.frame for number, sample in enumerate(fresh, start=1)}
     frames |= {path.stem: pd.read_csv(path) for path in SHARED.glob("recovery/mixed_1.csv")}
     rows = {}
     for name, frame in frames.items():
@@ -45,7 +46,9 @@ def plain_pymc() -> None:
             ours = timed(fit, Sample(frame, np.empty(0), {"conditionals": terms}), **DEFAULT)
             rate = _median_ess(ours.result.idata.posterior["edge"].to_numpy()) / ours.cpu
             rows[name, terms] = {"ours": rate, "plain PyMC": plain, "ratio": rate / plain}
-    show("Effective draws per CPU-second", pd.DataFrame(rows).T.rename_axis(["data", "our terms"]), 1)
+    show(
+        "Effective draws per CPU-second, 21 × 500", pd.DataFrame(rows).T.rename_axis(["data", "our terms"]), 1
+    )
 
 
 def _settled_bdgraph(sample: Sample) -> Ranking:

@@ -127,5 +127,6 @@ def _call_at(_: Any, address: Any, record: Any, first: Any, second: Any) -> Any:
 call_at: Any = _call_at
 
 
+@cache
 def entry_signature(cls: type) -> Any:
     return types.float64(pointer_type(cls), types.int64, types.int64)

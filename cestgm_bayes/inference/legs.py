@@ -66,7 +66,7 @@ def run_leg(
     numbers = np.arange(state.sweeps, course.leg_end(state.sweeps)) - course.tune
     drawn = numbers[numbers >= 0]
     kept = (drawn + 1) % course.thin == 0
-    own, inclusion = np.empty((len(drawn), layout.own_size)), np.zeros(len(drawn))
+    own, learned_on = np.empty((len(drawn), layout.own_size)), np.zeros(len(drawn), dtype=np.int64)
     pairs: list[Any] = []
     blocks, cells, effects = [np.empty(0)], [], []
     finite = plan.terms.kind[course.cell_node] == FINITE
@@ -77,7 +77,7 @@ def run_leg(
         if number < 0:
             continue
         draw = number - drawn[0]
-        own[draw], inclusion[draw] = state.x[: layout.own_size], sampler.draw_inclusion()
+        own[draw], learned_on[draw] = state.x[: layout.own_size], sampler.chain.learned_on[0]
         on, values = blocks_on(sampler.point)
         pairs.append(on)
         blocks.append(values)
@@ -90,6 +90,7 @@ def run_leg(
         visits = gained[:, ON] + gained[:, OFF]
         probability = gained[:, ON] / np.maximum(visits, 1e-9)
         after.batches += np.stack([visits > 1e-9, probability, probability**2])
+    inclusion = sampler.draw_inclusion(learned_on)
     after.generator = json.dumps(rng.bit_generator.state)
     return after, Trace(
         own=own,

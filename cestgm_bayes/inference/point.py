@@ -12,6 +12,7 @@ from cestgm_bayes.inference.terms import closed, finite, messages, normal
 from cestgm_bayes.inference.terms.node import evaluate_all, margin
 from cestgm_bayes.inference.terms.records import CLOSED, FINITE, NO_ROWS, NORMAL, Point, Terms
 
+DIFFERENTIABLE = 1e-9  # a tolerance fine enough for finite differences
 _KERNELS = (
     normal.normal_term,
     closed.closed_term,
@@ -39,13 +40,21 @@ def scratch_size(terms: Terms) -> int:
     )
 
 
-def make_point(terms: Terms, completion: Completion, x: Floats, on: Bools, effects: Floats) -> Point:
+def make_point(
+    terms: Terms,
+    completion: Completion,
+    x: Floats,
+    on: Bools,
+    effects: Floats,
+    tolerance: float = DIFFERENTIABLE,
+) -> Point:
     """The point works on these very arrays. Its terms are not yet evaluated."""
     layout = terms.layout
     widest, lags = int(layout.statistic_count.max()), layout.lags
     point = Point(
         terms=terms,
         kernels=kernel_addresses(terms),
+        tolerance=tolerance,
         x=x,
         on=on,
         neighbours=np.empty((layout.nodes, layout.nodes), dtype=np.int64),

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from os import PathLike
 from platform import python_version
@@ -38,6 +38,12 @@ def seed_from(random_seed: Seed) -> int:
     return whole_number(random_seed, "random_seed", 0)
 
 
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numba", "numpy", "pymc", "scipy")}
+    return {"cestgm_bayes": cestgm_bayes.__version__, "python": python_version()} | libraries
+
+
 @dataclass(frozen=True)
 class Problem:
     dataset: Dataset
@@ -66,7 +72,6 @@ class Problem:
     def settings(self, **run: Any) -> dict[str, Any]:
         """Plain values that say how a fit was obtained."""
         weights = fixed_weights(self.weights, self.dataset)
-        versions = {"cestgm_bayes": cestgm_bayes.__version__, "python": python_version()}
         return run | {
             "prior": self.prior.to_dict(),
             "slab_scale": self.plan.slab_scale,
@@ -75,7 +80,7 @@ class Problem:
             "weights": "auto"
             if weights is None
             else dict(zip(self.dataset.names, weights.tolist(), strict=True)),
-            "versions": versions | {name: version(name) for name in ("numba", "numpy", "pymc", "scipy")},
+            "versions": dict(_versions()),
         }
 
     def sample(

@@ -76,7 +76,7 @@ class SpikeAndSlabStep(BlockedStep):
             "edge": state.on.astype(np.int64),
             "slab": self.variables.slab(state.x, state.on, self.variables.draw_slab(self.rng)),
             "own": state.x[: self.variables.own_size].copy(),
-            "inclusion": logit(sampler.draw_inclusion()),
+            "inclusion": logit(sampler.draw_inclusion(sampler.chain.learned_on)[0]),
             "subject_effect": state.effects.copy(),
         }
         self.last = {key: np.asarray(values[name]) for name, key in self.keys.items()}

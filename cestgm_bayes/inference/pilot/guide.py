@@ -112,7 +112,7 @@ def make_guide(pilot: Pilot, around: Linearised, penalty: Penalty, weight: Float
         skew=find_skew(pilot.point, local, information, pilot.own_precision, not bounded),
         reference=pilot.point.x.copy() if bounded else np.empty(0),
         move_size=int(np.clip(2.5 * np.sqrt(terms.scored_count), 40, 160)),
-        cluster_size=int(np.clip(1.6 * np.sqrt(terms.scored_count), 25, 160)),
+        cluster_size=int(np.clip(1.8 * np.sqrt(terms.scored_count), 25, 160)),
         tight=tight,
         wide_size=WIDE_SIZE if len(tight) else 0,
     )

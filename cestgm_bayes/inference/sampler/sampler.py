@@ -20,6 +20,7 @@ FIRST_HEAT = 4.0
 DOUBTFUL = 0.2  # pairs over half this far from certain are visited every sweep, others in proportion
 LATENT_PERIOD = 2  # sweeps between draws of missing cells and subject effects
 LONGEST_WINDOW = 100
+TOLERANCE = 1e-5  # moves a log-likelihood by less than 1e-4
 
 
 @dataclass
@@ -69,7 +70,7 @@ class Sampler:
     def __init__(self, plan: Plan, state: State, rng: np.random.Generator, tune: int, draws: int) -> None:
         self.plan, self.state, self.rng, self.tune, self.draws = plan, state, rng, tune, draws
         completion = Completion(state.deviation, state.state) if len(plan.gaps.row) else plan.completion
-        self.point = make_point(plan.terms, completion, state.x, state.on, state.effects)
+        self.point = make_point(plan.terms, completion, state.x, state.on, state.effects, TOLERANCE)
         self.chain = make_chain(self.point, plan.target, plan.guide, state.tally, state.log_step)
         self.latent = bool(len(plan.gaps.row) or state.effects.size)
         self.windows = set(tuning_windows(tune))
@@ -103,11 +104,10 @@ class Sampler:
             tally[:, BIRTH_SUM:] /= 2
         self._set_schedule()
 
-    def draw_inclusion(self) -> float:
-        """The learned probability of an edge, which the moves integrate out."""
-        chain, (a, b) = self.chain, self.plan.target.beta
-        on = chain.learned_on[0]
-        return self.rng.beta(a + on, b + chain.learned_count - on) if chain.learned_count else np.nan
+    def draw_inclusion(self, on: Ints) -> Floats:
+        """The learned probability of an edge, which the moves integrate out, for each count of edges."""
+        count, (a, b) = self.chain.learned_count, self.plan.target.beta
+        return self.rng.beta(a + on, b + count - on) if count else np.full(len(on), np.nan)
 
     def advance(self) -> None:
         state, plan = self.state, self.plan

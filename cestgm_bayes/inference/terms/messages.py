@@ -18,7 +18,6 @@ from cestgm_bayes.compiled.products import add_products, weigh_products
 from cestgm_bayes.inference.terms.node import residual_at, statistics_of
 from cestgm_bayes.inference.terms.records import BOTH_ROWS, Point
 
-FORGOTTEN = 1e-9  # the relative change at which a guess counts as forgotten
 CHUNK = 16  # steps whose expected transitions are tallied together
 LARGEST_POWER = 100.0  # in logs, of an emission that is made by multiplying
 
@@ -82,9 +81,9 @@ def _held_history(point: Point, node: int, at: Places) -> int:
 
 
 @inlined
-def _gap(new: Any, old: Any) -> Any:
+def _gap(new: Any, old: Any, tolerance: float) -> Any:
     """Positive where the two differ to speak of."""
-    return maximum(new - old, old - new) - FORGOTTEN * new
+    return maximum(new - old, old - new) - tolerance * new
 
 
 @inner
@@ -138,7 +137,7 @@ def _set_powers(point: Point, node: int, at: Places) -> float:
 
 
 @inner
-def _forward_pass(work: F1, at: Places, rerun: bool) -> int:
+def _forward_pass(work: F1, at: Places, rerun: bool, tolerance: float) -> int:
     """Return the number of steps made: a rerun stops once it changes nothing."""
     states, histories, size = at.states, at.histories, (at.histories + 1) * LANES
     recent, scale = at.recent, load(work, at.forward + histories * LANES)
@@ -160,7 +159,7 @@ def _forward_pass(work: F1, at: Places, rerun: bool) -> int:
             change = spread(0.0)
             for entry in range(0, histories * LANES, LANES):
                 change = maximum(
-                    change, _gap(load(work, source + size + entry), load(work, at.carried + entry))
+                    change, _gap(load(work, source + size + entry), load(work, at.carried + entry), tolerance)
                 )
             if not total(change) > 1e-290:
                 return step
@@ -176,7 +175,7 @@ def _set_forward(point: Point, node: int, at: Places) -> int:
         store(work, at.forward + entry * LANES, 1.0)
         put(work, at.forward + entry * LANES, entry == held or entry == at.histories)
     for run in range(LANES):
-        made = _forward_pass(work, at, run > 0)
+        made = _forward_pass(work, at, run > 0, point.tolerance)
         memory = max(memory, made) if run else 0
         if made < at.steps or run == LANES - 1:
             break
@@ -242,7 +241,7 @@ def _backward_pass(work: F1, at: Places, steps: int, tally: bool, keep: bool) ->
 
 
 @inner
-def _pass_back_ends(work: F1, at: Places) -> bool:
+def _pass_back_ends(work: F1, at: Places, tolerance: float) -> bool:
     """Start each lane where the next one ended, scaled to give probabilities; say if any start changed."""
     width = at.histories * LANES
     start, forward = at.backward + at.steps * width, at.forward + at.steps * (width + LANES)
@@ -253,7 +252,7 @@ def _pass_back_ends(work: F1, at: Places) -> bool:
         mass += load(work, at.carried + entry) * load(work, forward + entry)
     for entry in range(0, width, LANES):
         value = load(work, at.carried + entry) / mass
-        change = maximum(change, _gap(value, load(work, start + entry)) - 30 * FORGOTTEN * value)
+        change = maximum(change, _gap(value, load(work, start + entry), 30 * tolerance))
         store(work, start + entry, value)
     return total(change) > 1e-290
 
@@ -274,7 +273,7 @@ def _sum_chain(point: Point, node: int, at: Places, keep: bool) -> None:
         store(work, at.backward + (at.steps * at.histories + entry) * LANES, 1.0)
     for run in range(LANES + 1):
         _backward_pass(work, at, at.steps if run else min(memory + 1, at.steps), run > 0, keep)
-        if not _pass_back_ends(work, at) and run:
+        if not _pass_back_ends(work, at, point.tolerance) and run:
             break
 
 

@@ -63,6 +63,7 @@ class Point(Record):
 
     terms: Terms
     kernels: I1  # (node,) the address of its term's kernel
+    tolerance: float  # the relative change at which a finite chain has forgotten a guess; see `messages`
     x: F1
     on: B1  # (pair,)
     neighbours: I2  # (node, place) the pairs that are on
