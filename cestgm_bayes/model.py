@@ -126,7 +126,7 @@ class Model:
     ) -> Fit:
         """Sample the pseudo-posterior. A seed gives the same draws on any cores or executor.
 
-        Without `draws`, each chain takes 500 (250 beyond 100,000 cells), and doubles them up to four times
+        Without `draws`, each chain takes 500 (300 beyond 100,000 cells), and doubles them up to four times
         until the fit has converged.
         Ctrl-C returns the draws so far. With a `checkpoint` folder, the same call resumes a killed run.
         """

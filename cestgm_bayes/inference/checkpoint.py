@@ -74,8 +74,9 @@ class Checkpoint:
                 or (seed_given and stored["seed"] != seed)
             ):
                 raise InputError(
-                    f"The checkpoint {str(folder)!r} is from a run with other data, settings or seed. "
-                    "Repeat that call exactly to resume it, or name another folder."
+                    f"The checkpoint {str(folder)!r} is from a run with other data, settings or seed, "
+                    "or another version of this package. Repeat that call exactly to resume it, "
+                    "or name another folder."
                 )
             run = stored
         else:

@@ -8,15 +8,15 @@ from cestgm_bayes.compiled.lanes import LANES, aligned_copy, aligned_zeros
 from cestgm_bayes.compiled.record import entry_signature
 from cestgm_bayes.inference.encoding import Completion
 from cestgm_bayes.inference.layout import pointers
-from cestgm_bayes.inference.terms import closed, finite, messages, normal
+from cestgm_bayes.inference.terms import closed, finite, normal, places
 from cestgm_bayes.inference.terms.node import evaluate_all, margin
 from cestgm_bayes.inference.terms.records import CLOSED, FINITE, NO_ROWS, NORMAL, Point, Terms
 
-DIFFERENTIABLE = 1e-9  # a tolerance fine enough for finite differences
 _KERNELS = (
     normal.normal_term,
     closed.closed_term,
     finite.two_state_term,
+    finite.even_term,
     finite.one_lag_term,
     finite.finite_term,
 )
@@ -25,7 +25,8 @@ _KERNELS = (
 def kernel_addresses(terms: Terms) -> Ints:
     """For each node. Only the kernels that the model has are compiled."""
     simple = (terms.order == 1) & (terms.layout.statistic_count == 1)
-    cases = [terms.kind == NORMAL, terms.kind == CLOSED, simple & (np.diff(terms.state_start) == 2), simple]
+    two_states, even = simple & (np.diff(terms.state_start) == 2), simple & (terms.spacing != 0)
+    cases = [terms.kind == NORMAL, terms.kind == CLOSED, two_states, even, simple]
     used, of_node = np.unique(np.select(cases, range(len(cases)), len(cases)), return_inverse=True)
     return np.array([entry_point(_KERNELS[case], entry_signature(Point)).address for case in used])[of_node]
 
@@ -36,7 +37,7 @@ def scratch_size(terms: Terms) -> int:
     return max(
         normal.scratch_size(int(np.diff(terms.segments).max()), layout.lags),
         int(layout.statistic_count.max()) * terms.width,
-        *(messages.scratch_size(terms.span, *shape) for shape in set(map(tuple, shapes.tolist()))),
+        *(places.scratch_size(terms.span, *shape) for shape in set(map(tuple, shapes.tolist()))),
     )
 
 
@@ -46,7 +47,7 @@ def make_point(
     x: Floats,
     on: Bools,
     effects: Floats,
-    tolerance: float = DIFFERENTIABLE,
+    rough: bool = False,
 ) -> Point:
     """The point works on these very arrays. Its terms are not yet evaluated."""
     layout = terms.layout
@@ -54,7 +55,7 @@ def make_point(
     point = Point(
         terms=terms,
         kernels=kernel_addresses(terms),
-        tolerance=tolerance,
+        rough=int(rough),
         x=x,
         on=on,
         neighbours=np.empty((layout.nodes, layout.nodes), dtype=np.int64),
@@ -71,7 +72,8 @@ def make_point(
         field=aligned_zeros(widest, terms.width, at=lags),
         context=aligned_zeros(widest, terms.width),
         rows=np.ones((2, terms.width)),
-        scratch=aligned_zeros(scratch_size(terms)),
+        scratch=(scratch := aligned_zeros(scratch_size(terms))),
+        single_scratch=scratch.view(np.float32),
     )
     chains = np.flatnonzero(terms.kind == FINITE)
     states = (completion.state[chains] + terms.state_start[chains, None])[:, terms.scored > 0]

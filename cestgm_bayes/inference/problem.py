@@ -27,7 +27,7 @@ from cestgm_bayes.inference.run import Chains
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 LARGE = 100_000  # cells, from which a default run starts shorter
-FIRST_RUN, FIRST_LARGE_RUN = (100, 500), (100, 300)  # sweeps of tuning, and draws
+TUNE, FIRST_DRAWS, FIRST_LARGE_DRAWS = 100, 500, 300
 MOST_DOUBLINGS, MOST_BYTES = 4, 400_000_000  # of a run that lengthens itself, and of its draws
 
 
@@ -103,9 +103,9 @@ class Problem:
     ) -> Iterator[tuple[Posterior, dict[str, Any]]]:
         """The posterior and its settings. Without `draws`, each further round doubles the chains' length."""
         doublings = MOST_DOUBLINGS if draws is None else 0
-        usual_tune, usual_draws = FIRST_LARGE_RUN if self.dataset.values.size > LARGE else FIRST_RUN
+        usual_draws = FIRST_LARGE_DRAWS if self.dataset.values.size > LARGE else FIRST_DRAWS
         draws = usual_draws if draws is None else whole_number(draws, "draws")
-        tune = usual_tune if tune is None else whole_number(tune, "tune", 0)
+        tune = TUNE if tune is None else whole_number(tune, "tune", 0)
         chains, seed = whole_number(chains, "chains"), seed_from(random_seed)
         cores = None if cores is None else whole_number(cores, "cores")
         require_executor(executor)

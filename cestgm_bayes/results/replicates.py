@@ -18,9 +18,8 @@ def replicate_tree(
     """A replicate has the observed cells of the data; the rows that the fit conditions on are held."""
     import xarray as xr
 
-    dataset, parameters = simulator.draws.dataset, simulator.stationary_draws(count)
+    dataset, values = simulator.draws.dataset, simulator.replicates(count, random_seed, executor)
     seen = ~np.isnan(dataset.values)
-    values = simulator.redraw(parameters, dataset, seen & ~dataset.scored, random_seed, executor)
     original, table_rows = dataset.original_values, dataset.labels["row"].to_numpy()
     taken = {"chain", "draw", "row", "sample"}
     replicated: dict[str, Any] = {}

@@ -7,7 +7,15 @@ from operator import call
 
 import numpy as np
 
-from cestgm_bayes.arguments import Executor, Seed, require_executor, run_tasks, seed_streams, whole_number
+from cestgm_bayes.arguments import (
+    Executor,
+    Seed,
+    generator,
+    require_executor,
+    run_tasks,
+    seed_streams,
+    whole_number,
+)
 from cestgm_bayes.arrays import Bools, Floats
 from cestgm_bayes.data.dataset import Dataset
 from cestgm_bayes.data.messages import listed
@@ -24,6 +32,7 @@ from cestgm_bayes.results.processes import as_process
 from cestgm_bayes.results.stationarity import Stationarity
 
 MOST_SWEEPS = 2048
+RETRIES = 3
 # Strongly coupled counts can have a second phase, far above any data, although their process exists.
 # A count has run away if it passes its largest deviation in the data by both of these.
 RUNAWAY_SDS, RUNAWAY_STEP = 3.0, 2.0  # the second is on the scale of its statistic
@@ -124,6 +133,23 @@ class Simulator:
             raise InputError(f"One call simulates at most {MAX_CELLS:,} values. Ask for fewer.")
         run = self._run(self.plan, dataset, fixed, wanted, copies)
         return self._held_down(run, parameters, dataset, seeds, executor)[1]
+
+    def replicates(self, count: int, random_seed: Seed, executor: Executor | None) -> Floats:
+        """(path, series, row), with the rows that the fit conditions on held.
+
+        A process whose levels had to be matched can tip into another phase, such as all zeros. A path that
+        strays so is drawn again, under the values of one that did not.
+        """
+        dataset, parameters, rng = self.draws.dataset, self.stationary_draws(count), generator(random_seed)
+        fixed, levels = ~np.isnan(dataset.values) & ~dataset.scored, self._drifting
+        paths = self.redraw(parameters, dataset, fixed, rng, executor)
+        for _ in range(RETRIES):
+            strayed = np.array([levels is not None and levels.drifted([path]) for path in paths])
+            if strayed.all() or not strayed.any():
+                break
+            others = [parameters[index] for index in rng.choice(np.flatnonzero(~strayed), strayed.sum())]
+            paths[strayed] = self.redraw(others, dataset, fixed, rng, executor)
+        return paths
 
     def _held_down(
         self,

@@ -100,6 +100,26 @@ def test_evenly_spaced_states_agree_with_any_states(size, conditionals):
     assert_allclose(residuals(quick), residuals(general), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("rows", "memory", "size"),
+    [(400, 0.3, 0.1), (9000, 0.6, 0.1), (400, 0.98, 0.1), (400, 0.3, 1), (400, 0.3, 30)],
+)
+def test_the_samplers_rough_terms_are_close(rows, memory, size):
+    """It takes single precision where that has the range, and ends a chain's reruns sooner."""
+    frame, families = columns(["gaussian", "bernoulli", "ordinal", "capped", "count"], rows, memory=memory)
+    plan = cg.Model(in_segments(frame, [70, rows]), families=families, segment="part").problem.plan
+    layout, x = plan.terms.layout, plan.x.copy()
+    x[layout.own_size :] = size * np.random.default_rng(0).uniform(-0.3, 0.3, layout.size - layout.own_size)
+    rough, fine = (
+        make_point(plan.terms, plan.completion, x, np.ones_like(plan.on), plan.effects, each)
+        for each in (True, False)
+    )
+    assert np.isfinite(evaluate(fine)).all()
+    assert_allclose(evaluate(rough), evaluate(fine), rtol=0, atol=1e-4 + 5e-7 * rows)
+    assert_allclose(core_gradients(rough), core_gradients(fine), rtol=0, atol=1e-3 * np.sqrt(rows))
+    assert_allclose(residuals(rough), residuals(fine), atol=2e-3)
+
+
 @pytest.mark.parametrize(("lags", "memory"), [(1, 0.3), (1, 0.99), (2, 0.9), (5, 0.7)])
 def test_gaussian_chains_against_dense_matrices(lags, memory):
     frame, families = columns(["gaussian", "proportion", "continuous"], 301, memory=memory, shared=0.5)

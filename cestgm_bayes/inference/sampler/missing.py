@@ -191,7 +191,7 @@ def impute(point: Point, rng: np.random.Generator, gaps: Gaps, closed: bool | No
         if terms.kind[node] == NORMAL:
             _draw_runs(point, rng, gaps, node, work)
         if terms.kind[node] == FINITE:
-            set_own_weights(point, node, any_int(0))
+            set_own_weights(point, node, point.scratch, any_int(0))
         for cell in range(gaps.start[node], gaps.start[node + 1]):
             t = gaps.row[cell]
             for i in range(count):

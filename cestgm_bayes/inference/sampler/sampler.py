@@ -20,7 +20,6 @@ FIRST_HEAT = 4.0
 DOUBTFUL = 0.2  # pairs over half this far from certain are visited every sweep, others in proportion
 LATENT_PERIOD = 2  # sweeps between draws of missing cells and subject effects
 LONGEST_WINDOW = 100
-TOLERANCE = 1e-5  # moves a log-likelihood by less than 1e-4
 
 
 @dataclass
@@ -70,7 +69,7 @@ class Sampler:
     def __init__(self, plan: Plan, state: State, rng: np.random.Generator, tune: int, draws: int) -> None:
         self.plan, self.state, self.rng, self.tune, self.draws = plan, state, rng, tune, draws
         completion = Completion(state.deviation, state.state) if len(plan.gaps.row) else plan.completion
-        self.point = make_point(plan.terms, completion, state.x, state.on, state.effects, TOLERANCE)
+        self.point = make_point(plan.terms, completion, state.x, state.on, state.effects, rough=True)
         self.chain = make_chain(self.point, plan.target, plan.guide, state.tally, state.log_step)
         self.latent = bool(len(plan.gaps.row) or state.effects.size)
         self.windows = set(tuning_windows(tune))

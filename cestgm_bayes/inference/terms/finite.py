@@ -6,35 +6,39 @@ Rows without a term are held in the anchor state, whose statistics are zero, so 
 import numpy as np
 
 from cestgm_bayes.compiled import lanes
-from cestgm_bayes.compiled.jit import inner, pinned
-from cestgm_bayes.compiled.lanes import LANES, item, load, put, spread, store, total
-from cestgm_bayes.inference.terms.messages import Places, places_of, sum_over_paths, write_rows
+from cestgm_bayes.compiled.jit import any_bool, inner, pinned
+from cestgm_bayes.compiled.lanes import LANES, item, like, load, put, spread, store, total
+from cestgm_bayes.inference.terms.emissions import set_emissions, set_powers
+from cestgm_bayes.inference.terms.messages import sum_over_paths, write_rows
 from cestgm_bayes.inference.terms.node import own_lags_at, precision_of, residual_at, statistics_of
+from cestgm_bayes.inference.terms.places import Places, Work, places_of
 from cestgm_bayes.inference.terms.records import NO_ROWS, Point
 from cestgm_bayes.inference.terms.vector import add_scaled, dot
 
 LARGEST_COUPLING = 600.0
+ROOM, SINGLE_ROOM = 200.0, 35.0  # for the logs of a transition and an unscaled emission together
+SINGLE_ROWS = 10_000  # rounding errors add up over the rows
 
 
 @inner
-def set_own_weights(point: Point, node: int, target: int) -> None:
-    """Put in the scratch each state's log weight from the base measure and the own statistics."""
+def set_own_weights(point: Point, node: int, work: Work, target: int) -> None:
+    """Write each state's log weight from the base measure and the own statistics."""
     terms, base = point.terms, point.terms.state_start[node]
     layout, states, columns = terms.layout, terms.state_start[node + 1] - base, terms.state_own.shape[1]
     at = own_lags_at(layout, node) - layout.own_count[node]
     for j in range(states):
-        put(point.scratch, target + j, item(terms.state_weight, base + j))
+        put(work, target + j, item(terms.state_weight, base + j))
     for own in range(layout.own_count[node]):
         value = precision_of(point, node) if own == 0 and terms.quadratic[node] else point.x[at + own]
         for j in range(states):
             share = value * item(terms.state_own, (base + j) * columns + own)
-            put(point.scratch, target + j, item(point.scratch, target + j) + share)
+            put(work, target + j, item(work, target + j) + share)
 
 
 @inner
-def _set_couplings(point: Point, node: int, at: Places, lag: int) -> None:
+def _set_couplings(point: Point, node: int, at: Places, work: Work, lag: int) -> None:
     """Between an earlier and a later state at one lag, in the place of the expected transitions."""
-    work, table, states, count = point.scratch, point.terms.state_statistics, at.states, at.statistics
+    table, states, count = point.terms.state_statistics, at.states, at.statistics
     base, columns = point.terms.state_start[node], table.shape[1]
     coefficients = own_lags_at(point.terms.layout, node) + (lag - 1) * count * count
     for earlier in range(states):
@@ -51,17 +55,17 @@ def _set_couplings(point: Point, node: int, at: Places, lag: int) -> None:
 
 
 @inner
-def _set_transitions(point: Point, node: int, at: Places) -> bool:
+def _set_transitions(point: Point, node: int, at: Places, work: Work) -> float:
     """Each state's pull towards itself moves from the transitions to the emissions, so neither overflows.
 
-    Returns false if they overflow all the same.
+    Returns the range of the log transitions, or infinity if one overflows all the same.
     """
-    work, states, entries = point.scratch, at.states, at.histories * at.states
+    states, entries = at.states, at.histories * at.states
     for index in range(0, entries + LANES, LANES):
         store(work, at.transition + index, 0.0)
-    digit, strongest = 1, spread(0.0)
+    digit, strongest, deepest = 1, spread(0.0), spread(0.0)
     for lag in range(1, point.terms.order[node] + 1):
-        _set_couplings(point, node, at, lag)
+        _set_couplings(point, node, at, work, lag)
         for j in range(states):
             put(work, at.carried + j, max(0.0, item(work, at.expected + j * states + j)) / 2)
             put(work, at.weight + j, item(work, at.weight + j) + 2 * item(work, at.carried + j))
@@ -74,19 +78,24 @@ def _set_transitions(point: Point, node: int, at: Places) -> bool:
                         put(work, row + j, item(work, row + j) + energy)
         digit *= states
     for index in range(at.transition, at.transition + entries, LANES):
-        strongest = lanes.maximum(strongest, load(work, index))
-        store(work, index, lanes.exp(load(work, index)))
-    return lanes.largest(strongest) < LARGEST_COUPLING
+        energies = spread(load(work, index))
+        strongest, deepest = lanes.maximum(strongest, energies), lanes.maximum(deepest, 0.0 - energies)
+        store(work, index, lanes.exp(energies))
+    return (
+        lanes.largest(strongest) + lanes.largest(deepest)
+        if lanes.largest(strongest) < LARGEST_COUPLING
+        else np.inf
+    )
 
 
 @inner
-def _subtract_expected(point: Point, node: int, at: Places) -> None:
+def _subtract_expected(point: Point, node: int, at: Places, work: Work) -> None:
     """Take the expected own statistics and own-lag products from the gradient."""
-    terms, work, gradient, side = point.terms, point.scratch, point.core_gradient, point.side[node]
+    terms, gradient, side = point.terms, point.core_gradient, point.side[node]
     table, count, base, states = terms.state_statistics, at.statistics, terms.state_start[node], at.states
     own_at, lags_at = terms.layout.group_start[node] + count, own_lags_at(terms.layout, node)
     for j in range(states):
-        expected = spread(0.0)
+        expected = like(work, 0.0)
         for index in range(j, at.histories * states, states):
             expected += load(work, at.expected + index * LANES) * item(work, at.transition + index)
         surplus = item(point.state_count, base + j) - total(expected)
@@ -94,7 +103,7 @@ def _subtract_expected(point: Point, node: int, at: Places) -> None:
             gradient[side, own_at + own] += surplus * terms.state_own[base + j, own]
     for history in range(at.histories):
         for k in range(count):
-            expected = spread(0.0)
+            expected = like(work, 0.0)
             for j in range(states):
                 factor = item(work, at.transition + history * states + j) * item(
                     table, (base + j) * table.shape[1] + k
@@ -142,34 +151,67 @@ def _add_observed(point: Point, node: int) -> float:
 
 
 @inner
-def _term(point: Point, node: int, rows: int, at: Places) -> float:
-    terms = point.terms
-    if terms.quadratic[node]:
-        centre = terms.layout.statistic_start[node] * terms.width + terms.layout.lags
-        add_scaled(
-            point.field, terms.layout.lags, terms.centre, centre, terms.span, precision_of(point, node)
-        )
-    set_own_weights(point, node, at.weight)
-    value = 0.0
+def _set_tables(point: Point, node: int, at: Places, work: Work) -> tuple[float, float]:
+    """Return the observed states' own weights, and the range of the log transitions."""
+    base, observed = point.terms.state_start[node], 0.0
+    set_own_weights(point, node, work, at.weight)
     for j in range(at.states):
-        value += point.state_count[terms.state_start[node] + j] * item(point.scratch, at.weight + j)
-    if not _set_transitions(point, node, at):
+        observed += point.state_count[base + j] * item(work, at.weight + j)
+        for i in range(at.statistics):
+            put(work, at.values + i * at.states + j, point.terms.state_statistics[base + j, i])
+    return observed, _set_transitions(point, node, at, work)
+
+
+@inner
+def _centre_field(point: Point, node: int) -> None:
+    """A quadratic node's parabola is about its centre."""
+    terms, lags = point.terms, point.terms.layout.lags
+    if terms.quadratic[node]:
+        centre = terms.layout.statistic_start[node] * terms.width + lags
+        add_scaled(point.field, lags, terms.centre, centre, terms.span, precision_of(point, node))
+
+
+@inner
+def _term(point: Point, node: int, rows: int, at: Places) -> float:
+    work = point.scratch
+    observed, depth = _set_tables(point, node, at, work)
+    if depth == np.inf:
         return -np.inf
-    value -= sum_over_paths(point, node, at, rows != NO_ROWS)
-    _subtract_expected(point, node, at)
+    log_scale = set_powers(point, node, at, work, ROOM - depth)
+    if np.isnan(log_scale):
+        log_scale = set_emissions(point, node, at)
+    value = observed - log_scale - sum_over_paths(point, node, at, work, rows != NO_ROWS)
+    _subtract_expected(point, node, at, work)
     if rows:
         write_rows(point, node, at, rows)
     return value + _add_observed(point, node)
 
 
-# One term, compiled for three shapes: what is known beforehand unrolls its loops or removes them.
-def two_state_term(point: Point, node: int, rows: int) -> float:
-    return _term(point, node, rows, pinned(places_of(point, node), 1, 1, 2, 2))
+# One term, compiled for several shapes: what is known beforehand unrolls its loops or removes them.
+def finite_term(point: Point, node: int, rows: int) -> float:
+    _centre_field(point, node)
+    return _term(point, node, rows, places_of(point, node))
 
 
 def one_lag_term(point: Point, node: int, rows: int) -> float:
+    _centre_field(point, node)
     return _term(point, node, rows, pinned(places_of(point, node), 1, 1))
 
 
-def finite_term(point: Point, node: int, rows: int) -> float:
-    return _term(point, node, rows, places_of(point, node))
+def two_state_term(point: Point, node: int, rows: int) -> float:
+    _centre_field(point, node)
+    return _term(point, node, rows, pinned(places_of(point, node), 1, 1, 2, 2))
+
+
+def even_term(point: Point, node: int, rows: int) -> float:
+    """One lag and evenly spaced states: in single precision, if a rough value will do and all fits."""
+    at, work = pinned(places_of(point, node), 1, 1), point.single_scratch
+    _centre_field(point, node)
+    if point.rough and rows == NO_ROWS and point.terms.span < SINGLE_ROWS:
+        observed, depth = _set_tables(point, node, at, work)
+        log_scale = set_powers(point, node, at, work, SINGLE_ROOM - depth)
+        if not np.isnan(log_scale):
+            value = observed - log_scale - sum_over_paths(point, node, at, work, any_bool(False))
+            _subtract_expected(point, node, at, work)
+            return value + _add_observed(point, node)
+    return _term(point, node, rows, at)

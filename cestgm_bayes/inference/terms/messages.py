@@ -2,77 +2,32 @@
 
 The rows are cut into LANES stretches that run side by side. Each starts from a guess, which is mended from
 its neighbour's end until nothing changes, so the result is that of one long pass.
-
-A history is the last d states as the digits of one number, the oldest first.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cestgm_bayes.arrays import F1
 from cestgm_bayes.compiled import lanes
 from cestgm_bayes.compiled.jit import any_int, inlined, inner
-from cestgm_bayes.compiled.lanes import LANES, gather, item, load, maximum, put, scatter, spread, store, total
+from cestgm_bayes.compiled.lanes import (
+    LANES,
+    item,
+    like,
+    load,
+    maximum,
+    put,
+    scatter,
+    spread,
+    store,
+    total,
+)
 from cestgm_bayes.compiled.products import add_products, weigh_products
-from cestgm_bayes.inference.terms.node import residual_at, statistics_of
+from cestgm_bayes.inference.terms.node import residual_at
+from cestgm_bayes.inference.terms.places import CHUNK, Places, Work
 from cestgm_bayes.inference.terms.records import BOTH_ROWS, Point
 
-CHUNK = 16  # steps whose expected transitions are tallied together
-LARGEST_POWER = 100.0  # in logs, of an emission that is made by multiplying
-
-
-class Places(NamedTuple):
-    """Sizes, and where each array starts in the scratch. Those marked * hold LANES values an entry."""
-
-    statistics: int
-    recent: int  # histories that differ in more than their oldest state; 0 if there are no lags
-    states: int
-    histories: int
-    steps: int
-    emission: int  # * (step, state)
-    forward: int  # * (step + 1, history + 1): a message, then one over its sum
-    backward: int  # * (step + 1, history); only the first and last are used unless rows are wanted
-    means: int  # * (statistic, step)
-    ahead: int  # * (CHUNK, history) backward messages times emissions
-    expected: int  # * (history, state) transitions, less their factor
-    carried: int  # * (history,)
-    transition: int  # (history, state)
-    reverse: int  # the same, as (next history, oldest state)
-    values: int  # (statistic, state)
-    weight: int  # (state,) the part of the log emission that all rows share
-
-
-def scratch_size(span: int, statistics: int, states: int, order: int) -> int:
-    histories = states**order
-    tables = (
-        (LANES + 2) * histories * states
-        + LANES * (CHUNK + 1) * histories
-        + (2 + statistics) * states
-        + 6 * LANES
-    )
-    return span * (states + statistics) + 2 * (span + LANES) * (histories + 1) + tables
-
-
-@inner
-def places_of(point: Point, node: int) -> Places:
-    terms, statistics = point.terms, statistics_of(point.terms.layout, node)[1]
-    states, histories = terms.state_start[node + 1] - terms.state_start[node], 1
-    for _ in range(terms.order[node]):
-        histories *= states
-    forward = terms.span * states
-    backward = forward + (terms.span + LANES) * (histories + 1)
-    means = backward + (terms.span + LANES) * histories
-    ahead = means + terms.span * statistics
-    expected = ahead + CHUNK * LANES * histories
-    carried = expected + LANES * histories * states
-    transition = carried + max(LANES * histories, states + LANES)
-    reverse = transition + histories * states + 2 * LANES
-    values = reverse + histories * states
-    return Places(
-        statistics, histories // states, states, histories, terms.span // LANES, 0, forward, backward, means,
-        ahead, expected, carried, transition, reverse, values, values + statistics * states,
-    )  # fmt: skip
+FINE, ROUGH = 1e-9, 1e-5  # the relative change at which a guess counts as forgotten
 
 
 @inlined
@@ -87,63 +42,13 @@ def _gap(new: Any, old: Any, tolerance: float) -> Any:
 
 
 @inner
-def _set_emissions(point: Point, node: int, at: Places) -> float:
-    """Scale each row's emissions so that the largest is 1, and return the sum of the log scales."""
-    terms, work, lags = point.terms, point.scratch, point.terms.layout.lags
-    scales, anchor = spread(0.0), terms.anchor[node] * LANES
-    for step in range(at.steps):
-        here, scored = at.emission + step * at.states * LANES, load(point.scored_lanes, step * LANES)
-        largest = spread(-np.inf)
-        for i in range(at.statistics):
-            field = gather(point.field, i * terms.width + lags + step, at.steps)
-            largest = spread(-np.inf)
-            for j in range(at.states):
-                so_far = load(work, here + j * LANES) if i else spread(item(work, at.weight + j))
-                so_far += field * item(work, at.values + i * at.states + j)
-                store(work, here + j * LANES, so_far)
-                largest = maximum(largest, so_far)
-        for j in range(at.states):
-            store(work, here + j * LANES, lanes.exp(load(work, here + j * LANES) - largest) * scored)
-        store(work, here + anchor, load(work, here + anchor) + (1.0 - scored))
-        scales += largest * scored
-    return total(scales)
-
-
-@inner
-def _set_powers(point: Point, node: int, at: Places) -> float:
-    """The same for evenly spaced states, as powers of one exponential a row; NaN if they grow too far."""
-    terms, work, spacing = point.terms, point.scratch, point.terms.spacing[node]
-    lags, anchor, size = terms.layout.lags, terms.anchor[node] * LANES, at.states * LANES
-    summed = reach = spread(0.0)
-    for t in range(0, terms.span, LANES):
-        field = load(point.field, lags + t) * load(terms.scored, lags + t)
-        summed, reach = summed + field, maximum(reach, field * field)
-        store(work, at.backward + t, lanes.exp(field * spacing))
-    if not lanes.largest(reach) * (spacing * (at.states - 1)) ** 2 < LARGEST_POWER**2:
-        return np.nan
-    heaviest = -np.inf
-    for j in range(at.states):
-        heaviest = max(heaviest, item(work, at.weight + j))
-    for j in range(0, at.states, LANES):
-        store(work, at.carried + j, lanes.exp(load(work, at.weight + j) - heaviest))
-    for step in range(at.steps):
-        here, ratio = at.emission + step * size, gather(work, at.backward + step, at.steps)
-        power = scored = load(point.scored_lanes, step * LANES)
-        for j in range(at.states):
-            store(work, here + j * LANES, power * item(work, at.carried + j))
-            power *= ratio
-        store(work, here + anchor, load(work, here + anchor) + (1.0 - scored))
-    return total(summed) * item(work, at.values) + heaviest * terms.scored_count
-
-
-@inner
-def _forward_pass(work: F1, at: Places, rerun: bool, tolerance: float) -> int:
+def _forward_pass(work: Work, at: Places, rerun: bool, tolerance: float) -> int:
     """Return the number of steps made: a rerun stops once it changes nothing."""
     states, histories, size = at.states, at.histories, (at.histories + 1) * LANES
     recent, scale = at.recent, load(work, at.forward + histories * LANES)
     for step in range(at.steps):
         emissions, source = (at.emission + step * states * LANES, LANES), at.forward + step * size
-        mass, checked = spread(0.0), rerun and step % 2 == 1
+        mass, checked = like(work, 0.0), rerun and step % 2 == 1
         for entry in range(0, histories * LANES if checked else 0, LANES):
             store(work, at.carried + entry, load(work, source + size + entry))
         for kept in range(recent):  # into each history (kept, j), from each oldest state
@@ -156,7 +61,7 @@ def _forward_pass(work: F1, at: Places, rerun: bool, tolerance: float) -> int:
         scale = 1.0 / mass
         store(work, source + size + histories * LANES, scale)
         if checked:
-            change = spread(0.0)
+            change = like(work, 0.0)
             for entry in range(0, histories * LANES, LANES):
                 change = maximum(
                     change, _gap(load(work, source + size + entry), load(work, at.carried + entry), tolerance)
@@ -167,15 +72,14 @@ def _forward_pass(work: F1, at: Places, rerun: bool, tolerance: float) -> int:
 
 
 @inner
-def _set_forward(point: Point, node: int, at: Places) -> int:
+def _set_forward(work: Work, at: Places, held: int, tolerance: float) -> int:
     """Return how many steps it takes to forget a guess."""
-    work, held = point.scratch, _held_history(point, node, at)
     end, memory = at.forward + at.steps * (at.histories + 1) * LANES, 0
     for entry in range(at.histories + 1):
         store(work, at.forward + entry * LANES, 1.0)
         put(work, at.forward + entry * LANES, entry == held or entry == at.histories)
     for run in range(LANES):
-        made = _forward_pass(work, at, run > 0, point.tolerance)
+        made = _forward_pass(work, at, run > 0, tolerance)
         memory = max(memory, made) if run else 0
         if made < at.steps or run == LANES - 1:
             break
@@ -186,10 +90,10 @@ def _set_forward(point: Point, node: int, at: Places) -> int:
 
 
 @inlined
-def _put_means(work: F1, at: Places, step: int, left: int, right: int, right_step: int) -> None:
+def _put_means(work: Work, at: Places, step: int, left: int, right: int, right_step: int) -> None:
     """The probabilities are the products of two runs of lanes."""
     for i in range(at.statistics):
-        mean = spread(0.0)
+        mean = like(work, 0.0)
         for kept in range(max(at.recent, 1)):
             for j in range(at.states):
                 entry = kept * at.states + j
@@ -199,7 +103,7 @@ def _put_means(work: F1, at: Places, step: int, left: int, right: int, right_ste
 
 
 @inner
-def _backward_pass(work: F1, at: Places, steps: int, tally: bool, keep: bool) -> None:
+def _backward_pass(work: Work, at: Places, steps: int, tally: bool, keep: bool) -> None:
     """From the last backward message to the first, over the first `steps`; `keep` stores those between."""
     states, histories = at.states, at.histories
     recent, width, size = at.recent, histories * LANES, (histories + 1) * LANES
@@ -241,11 +145,11 @@ def _backward_pass(work: F1, at: Places, steps: int, tally: bool, keep: bool) ->
 
 
 @inner
-def _pass_back_ends(work: F1, at: Places, tolerance: float) -> bool:
+def _pass_back_ends(work: Work, at: Places, tolerance: float) -> bool:
     """Start each lane where the next one ended, scaled to give probabilities; say if any start changed."""
     width = at.histories * LANES
     start, forward = at.backward + at.steps * width, at.forward + at.steps * (width + LANES)
-    mass = change = spread(0.0)
+    mass = change = like(work, 0.0)
     for entry in range(0, width, LANES):
         store(work, at.carried + entry, load(work, at.backward + entry + 1))
         put(work, at.carried + entry + LANES - 1, 1.0)
@@ -258,32 +162,31 @@ def _pass_back_ends(work: F1, at: Places, tolerance: float) -> bool:
 
 
 @inner
-def _sum_chain(point: Point, node: int, at: Places, keep: bool) -> None:
-    work, recent = point.scratch, at.recent
+def _sum_chain(work: Work, at: Places, held: int, tolerance: float, keep: bool) -> None:
     for oldest in range(at.states):
         for later in range(at.histories):
             put(
                 work,
                 at.reverse + later * at.states + oldest,
-                item(work, at.transition + oldest * recent * at.states + later),
+                item(work, at.transition + oldest * at.histories + later),
             )
     # A backward guess is forgotten as fast as a forward one, so a short run gives each lane its start.
-    memory = _set_forward(point, node, at)
+    memory = _set_forward(work, at, held, tolerance)
     for entry in range(at.histories):
         store(work, at.backward + (at.steps * at.histories + entry) * LANES, 1.0)
     for run in range(LANES + 1):
         _backward_pass(work, at, at.steps if run else min(memory + 1, at.steps), run > 0, keep)
-        if not _pass_back_ends(work, at, point.tolerance) and run:
+        if not _pass_back_ends(work, at, tolerance) and run:
             break
 
 
 @inner
-def _sum_independent_rows(work: F1, at: Places) -> None:
+def _sum_independent_rows(work: Work, at: Places) -> None:
     for j in range(at.states):
         store(work, at.expected + j * LANES, 0.0)
     for step in range(at.steps):
         emission, scale = at.emission + step * at.states * LANES, at.forward + (2 * step + 3) * LANES
-        mass = spread(0.0)
+        mass = like(work, 0.0)
         for j in range(0, at.states * LANES, LANES):
             mass += load(work, emission + j)
         store(work, scale, 1.0 / mass)
@@ -297,7 +200,7 @@ def _sum_independent_rows(work: F1, at: Places) -> None:
 
 
 @inner
-def _sum_log_scales(work: F1, at: Places) -> float:
+def _sum_log_scales(work: Work, at: Places) -> float:
     """One logarithm serves several steps, unless their product is out of range."""
     size, summed = (at.histories + 1) * LANES, np.nan
     for together in (8, 1):
@@ -305,7 +208,7 @@ def _sum_log_scales(work: F1, at: Places) -> float:
         for start in range(0, at.steps, together):
             product = spread(1.0)
             for step in range(start, min(start + together, at.steps)):
-                product *= load(work, at.forward + (step + 2) * size - LANES)
+                product *= spread(load(work, at.forward + (step + 2) * size - LANES))
             logs += lanes.log(product)
         summed = total(logs)
         if not np.isnan(summed):
@@ -314,17 +217,11 @@ def _sum_log_scales(work: F1, at: Places) -> float:
 
 
 @inner
-def sum_over_paths(point: Point, node: int, at: Places, keep: bool) -> float:
-    """The log normaliser. Mean statistics go to the residual, and expected transitions are tallied."""
-    terms, work = point.terms, point.scratch
-    for i in range(at.statistics):
-        for j in range(at.states):
-            put(work, at.values + i * at.states + j, terms.state_statistics[terms.state_start[node] + j, i])
-    log_scale = _set_powers(point, node, at) if point.terms.spacing[node] else np.nan
-    if np.isnan(log_scale):
-        log_scale = _set_emissions(point, node, at)
+def sum_over_paths(point: Point, node: int, at: Places, work: Work, keep: bool) -> float:
+    """The log of the sum. Mean statistics go to the residual, and expected transitions are tallied."""
+    terms = point.terms
     if at.recent:
-        _sum_chain(point, node, at, keep)
+        _sum_chain(work, at, _held_history(point, node, at), ROUGH if point.rough else FINE, keep)
     else:
         _sum_independent_rows(work, at)
     for i in range(at.statistics):
@@ -333,7 +230,7 @@ def sum_over_paths(point: Point, node: int, at: Places, keep: bool) -> float:
             scatter(
                 point.residual, target + step, at.steps, load(work, at.means + (i * at.steps + step) * LANES)
             )
-    return log_scale - _sum_log_scales(work, at)
+    return -_sum_log_scales(work, at)
 
 
 @inner

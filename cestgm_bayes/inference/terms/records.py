@@ -6,7 +6,7 @@ Rows are stored `width` apart, with zeros after the last, so that vector loops c
 
 from dataclasses import dataclass
 
-from cestgm_bayes.arrays import B1, F1, F2, F3, I1, I2
+from cestgm_bayes.arrays import B1, F1, F2, F3, I1, I2, S1
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.inference.layout import Layout
 
@@ -63,7 +63,7 @@ class Point(Record):
 
     terms: Terms
     kernels: I1  # (node,) the address of its term's kernel
-    tolerance: float  # the relative change at which a finite chain has forgotten a guess; see `messages`
+    rough: int  # 1 if a finite chain may trade its last digits for speed, as only a sampler can afford
     x: F1
     on: B1  # (pair,)
     neighbours: I2  # (node, place) the pairs that are on
@@ -82,3 +82,4 @@ class Point(Record):
     context: F2  # (K, width)
     rows: F2  # (2, width) each row's log-density given the earlier rows, and given the later ones
     scratch: F1
+    single_scratch: S1  # the same memory
