@@ -17,7 +17,7 @@ from benchmarks.scoring import DEFAULT, SHARED, fit, fit_scores, generators, qui
 from benchmarks.timing import COMMAND, least_seconds, mixed, run, timed, warm_up
 
 SETTLED = 0.005  # a gain in average precision that no longer counts
-FIXED = {"draws": 500, "tune": 150}
+FIXED = {"draws": 500, "tune": 100}
 NEW_YORK = Path(__file__).parent.parent / "case_studies" / "new_york" / "daily.csv"
 
 
@@ -113,9 +113,18 @@ def growth() -> None:
     }
     rows = {}
     for name, cases in contrasts.items():
-        before, after = (timed(fit, sample, **settings).seconds for sample, settings in cases)
-        rows[name] = {"seconds before": before, "seconds after": after, "ratio": after / before}
-    show("Growth of a whole fit", pd.DataFrame(rows).T.rename_axis("change"), 2)
+        runs = [[timed(fit, sample, **settings) for sample, settings in cases] for _ in range(3)]
+        before, after = np.min([[each.seconds for each in pair] for pair in runs], axis=0)
+        sampling = np.min(
+            [[each.result.settings["seconds"]["sampling"] for each in pair] for pair in runs], axis=0
+        )
+        rows[name] = {
+            "seconds before": before,
+            "seconds after": after,
+            "ratio": after / before,
+            "ratio of sampling alone": sampling[1] / sampling[0],
+        }
+    show("Growth of a whole fit, the best of three", pd.DataFrame(rows).T.rename_axis("change"), 2)
 
 
 def _large_fit(sample: Sample) -> dict[str, object]:

@@ -13,7 +13,7 @@ from cestgm_bayes.inference.plan import Plan
 from cestgm_bayes.inference.posterior import Evidence, Trace
 from cestgm_bayes.inference.sampler.records import OFF, OFF_EVIDENCE, ON, ON_EVIDENCE
 from cestgm_bayes.inference.sampler.sampler import LONGEST_WINDOW, Sampler, State
-from cestgm_bayes.inference.sampler.sweep import blocks_on
+from cestgm_bayes.inference.sampler.stretch import Stretch
 from cestgm_bayes.inference.terms.records import FINITE
 
 BATCHES = 10  # of each chain's draws, at least, for Monte Carlo errors
@@ -63,45 +63,36 @@ def run_leg(
     state, rng = after.state, np.random.Generator(np.random.PCG64(0))
     rng.bit_generator.state = json.loads(before.generator)
     sampler = Sampler(plan, state, rng, course.tune, course.draws)
-    numbers = np.arange(state.sweeps, course.leg_end(state.sweeps)) - course.tune
-    drawn = numbers[numbers >= 0]
+    end = course.leg_end(state.sweeps)
+    drawn = np.arange(max(state.sweeps, course.tune), end) - course.tune
     kept = (drawn + 1) % course.thin == 0
-    own, learned_on = np.empty((len(drawn), layout.own_size)), np.zeros(len(drawn), dtype=np.int64)
-    pairs: list[Any] = []
-    blocks, cells, effects = [np.empty(0)], [], []
+    counts = np.empty(0, dtype=np.int64)
+    stretches = [
+        Stretch(np.empty((0, layout.own_size)), counts, counts, counts.astype(np.int32), np.empty(0))
+    ]
+    cells = np.empty((kept.sum(), len(course.cell_node)))
+    effects, place = np.empty((len(cells), *state.effects.shape)), 0
     finite = plan.terms.kind[course.cell_node] == FINITE
-    for number in numbers:
+    while state.sweeps < end:
         if stopped():
             return None
-        sampler.advance()
-        if number < 0:
+        stretch = sampler.advance(end - state.sweeps)
+        if state.sweeps <= course.tune:
             continue
-        draw = number - drawn[0]
-        own[draw], learned_on[draw] = state.x[: layout.own_size], sampler.chain.learned_on[0]
-        on, values = blocks_on(sampler.point)
-        pairs.append(on)
-        blocks.append(values)
-        if kept[draw]:
+        stretches.append(stretch)
+        if sampler.latent and (state.sweeps - course.tune) % course.thin == 0:
             deviation = sampler.point.deviation[layout.statistic_start[course.cell_node], course.cell_row]
-            cells.append(np.where(finite, sampler.point.state[course.cell_node, course.cell_row], deviation))
-            effects.append(state.effects.copy())
+            cells[place] = np.where(finite, sampler.point.state[course.cell_node, course.cell_row], deviation)
+            effects[place], place = state.effects, place + 1
     if len(drawn):
         gained = state.tally[:, :2] - before.state.tally[:, :2]
         visits = gained[:, ON] + gained[:, OFF]
         probability = gained[:, ON] / np.maximum(visits, 1e-9)
         after.batches += np.stack([visits > 1e-9, probability, probability**2])
+    own, learned_on, edge_count, edge_pairs, blocks = map(np.concatenate, zip(*stretches, strict=True))
     inclusion = sampler.draw_inclusion(learned_on)
     after.generator = json.dumps(rng.bit_generator.state)
-    return after, Trace(
-        own=own,
-        edge_count=np.array([len(on) for on in pairs], dtype=np.int64),
-        edge_pairs=np.concatenate([np.empty(0, dtype=np.int32), *pairs]),
-        blocks=np.concatenate(blocks),
-        inclusion=inclusion,
-        kept=kept,
-        cells=np.reshape(cells, (len(cells), len(finite))),
-        effects=np.reshape(effects, (len(effects), *state.effects.shape)),
-    )
+    return after, Trace(own, edge_count, edge_pairs, blocks, inclusion, kept, cells, effects)
 
 
 def evidence_from(plan: Plan, chains: list[Progress]) -> Evidence:

@@ -75,6 +75,14 @@ def test_a_seed_gives_the_same_draws_on_any_cores(model, unbroken, cores):
     assert_same(fit(anew, 200, cores=cores), unbroken[0])
 
 
+def test_sweeps_in_one_call_give_the_draws_of_single_ones(monkeypatch):
+    frame, families = columns(["gaussian", "bernoulli", "categorical", "ordinal"], 180, shared=0.3)
+    complete = cg.Model(frame, families=families)
+    together = fit(complete, 200)
+    monkeypatch.setattr("cestgm_bayes.inference.sampler.sampler.STRETCH_CELLS", 0)
+    assert_same(together, fit(complete, 200))
+
+
 def test_seeds_and_chains_differ(model, unbroken):
     theta = [run.idata.posterior["theta"][:, -1] for run in (unbroken[0], fit(model, 200, random_seed=2))]
     assert len(np.unique(np.concatenate(theta), axis=0)) == 4

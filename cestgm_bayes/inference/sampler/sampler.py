@@ -13,13 +13,15 @@ from cestgm_bayes.inference.point import evaluate, make_point
 from cestgm_bayes.inference.sampler.chain import LEVELS, make_chain
 from cestgm_bayes.inference.sampler.missing import redraw_gaps
 from cestgm_bayes.inference.sampler.records import BIRTH_SUM, KINDS, OFF, ON
+from cestgm_bayes.inference.sampler.stretch import Stretch, run_stretch
 from cestgm_bayes.inference.sampler.subjects import redraw_subjects
-from cestgm_bayes.inference.sampler.sweep import RARE_LEVEL, sweep
+from cestgm_bayes.inference.sampler.sweep import RARE_LEVEL
 
 FIRST_HEAT = 4.0
 DOUBTFUL = 0.2  # pairs over half this far from certain are visited every sweep, others in proportion
 LATENT_PERIOD = 2  # sweeps between draws of missing cells and subject effects
 LONGEST_WINDOW = 100
+STRETCH_CELLS = 500_000  # times sweeps, in one compiled call: Ctrl-C waits for its end
 
 
 @dataclass
@@ -108,7 +110,8 @@ class Sampler:
         count, (a, b) = self.chain.learned_count, self.plan.target.beta
         return self.rng.beta(a + on, b + count - on) if count else np.full(len(on), np.nan)
 
-    def advance(self) -> None:
+    def advance(self, most: int = 1) -> Stretch:
+        """One sweep; or up to `most`, if nothing is to be done between them."""
         state, plan = self.state, self.plan
         if self.latent and state.sweeps % LATENT_PERIOD == 0:
             redraw_gaps(self.point, self.rng, plan.gaps)
@@ -121,7 +124,10 @@ class Sampler:
         tuning = state.sweeps < self.tune
         rate = 3 / np.sqrt(state.sweeps + 9) if tuning else 0.0
         heat = FIRST_HEAT if state.sweeps == 0 and self.tune >= 10 else 1.0
-        sweep(self.chain, self.rng, state.sweeps, float(rate), heat, bool(len(plan.guide.reference)) or None)
-        state.sweeps += 1
+        count = 1 if tuning or self.latent else max(1, min(most, STRETCH_CELLS // self.point.deviation.size))
+        bounded = bool(len(plan.guide.reference)) or None
+        stretch = Stretch(*run_stretch(self.chain, self.rng, state.sweeps, count, float(rate), heat, bounded))
+        state.sweeps += count
         if state.sweeps in self.windows:
             self._close_window()
+        return stretch

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
-from cestgm_bayes.arrays import Floats
-from cestgm_bayes.compiled.jit import any_int, inner, kernel
+from cestgm_bayes.compiled.jit import any_int, inner
 from cestgm_bayes.inference.sampler.records import Chain
 from cestgm_bayes.inference.sampler.refresh import refresh_all
 from cestgm_bayes.inference.sampler.switch import switch
 from cestgm_bayes.inference.sampler.tension import redraw_tensions
-from cestgm_bayes.inference.terms.records import Point
 
 RARE_LEVEL = 2  # from here on, only the pairs that are off are visited less often than at the level before
 
@@ -45,7 +43,7 @@ def _visit_rarely(
             wait = int(spacing * rng.standard_exponential())
 
 
-@kernel
+@inner
 def sweep(
     chain: Chain, rng: np.random.Generator, number: int, rate: float, heat: float, bounded: bool | None
 ) -> None:
@@ -64,23 +62,3 @@ def sweep(
             for index in range(start, end):
                 _visit(chain, rng, chain.queue[index], heat)
     refresh_all(chain, rng, number, rate, bounded)
-
-
-@kernel
-def blocks_on(point: Point) -> tuple[np.ndarray, Floats]:
-    """The pairs that are on, node by node, and their values."""
-    layout, starts = point.terms.layout, point.terms.layout.group_start[2 * point.terms.layout.nodes :]
-    links = 0
-    for node in range(layout.nodes):
-        links += point.degree[node]
-    pairs, count, size = np.empty(links // 2, dtype=np.int32), 0, 0
-    for node in range(layout.nodes):
-        for place in range(point.degree[node]):
-            pair = point.neighbours[node, place]
-            if layout.first[pair] == node:
-                pairs[count], count, size = pair, count + 1, size + starts[pair + 1] - starts[pair]
-    values, size = np.empty(size), 0
-    for pair in pairs:
-        for position in range(starts[pair], starts[pair + 1]):
-            values[size], size = point.x[position], size + 1
-    return pairs, values
