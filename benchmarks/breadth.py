@@ -73,6 +73,25 @@ def fitting() -> None:
     show("Fitting, on one core", table.set_axis([": ".join(column) for column in table], axis=1), 2)
 
 
+def _command_seconds(sample: Sample, folder: Path) -> float:
+    sample.frame.to_csv(table := folder / "data.csv", index=False)
+    options = sample.options | SWEEPS | {"chains": 1, "seed": 1, "out": folder / "out"}
+    words = [f"--{name.replace('families', 'family')}={value}" for name, value in options.items()]
+    return timed(run, *COMMAND, "fit", table, "--header", *words).seconds
+
+
+def commands() -> None:
+    """The fits of `fitting`, as whole processes that also write their files."""
+    with TemporaryDirectory() as folder:
+        for sample in _variants(4, 120).values():  # compiles
+            _stages(sample)
+        table = {
+            size: {name: _command_seconds(each, Path(folder)) for name, each in _variants(*shape).items()}
+            for size, shape in SIZES.items()
+        }
+    show("cestgm fit with 100 sweeps, in seconds", pd.DataFrame(table).rename_axis("data"), 1)
+
+
 def _steps(sample: Sample, folder: Path, **settings: Any) -> dict[str, float]:
     model = cg.Model(sample.frame)
     result = model.fit(**settings, random_seed=1, progressbar=False)
@@ -145,4 +164,4 @@ def processes() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, fitting, results, processes)
+    run_parts(__doc__, fitting, commands, results, processes)

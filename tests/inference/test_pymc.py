@@ -10,6 +10,7 @@ from scipy import stats
 import cestgm_bayes as cg
 from cestgm_bayes.compiled.jit import any_bool, any_int, kernel
 from cestgm_bayes.inference.bridge.variables import Variables
+from cestgm_bayes.inference.point import make_point
 from cestgm_bayes.inference.sampler.records import CLEAR, DRAW
 from cestgm_bayes.inference.sampler.sampler import Sampler, State
 from cestgm_bayes.inference.sampler.system import append
@@ -55,8 +56,12 @@ def try_move(chain, groups, roles, switching):
     [(KINDS, 0.5), (["poisson", "poisson", "exponential", "bernoulli"], -0.3)],
     ids=["free", "signs"],
 )
-def test_the_sampler_and_the_pymc_model_have_one_density(kinds, memory):
+def test_the_sampler_and_the_pymc_model_have_one_density(kinds, memory, monkeypatch):
     """Births, deaths and new values, with node weights, pair corrections, covariates and subjects."""
+    # With exact terms; how close the rough ones are is tested with the terms.
+    monkeypatch.setattr(
+        "cestgm_bayes.inference.sampler.sampler.make_point", lambda *parts, rough: make_point(*parts)
+    )
     frame, families = columns(kinds, 150, memory=memory)
     rng = np.random.default_rng(0)
     frame = frame.assign(id=np.arange(150) // 50, dose=rng.random(150))
@@ -93,7 +98,7 @@ def test_the_sampler_and_the_pymc_model_have_one_density(kinds, memory):
         if 0 <= group < layout.nodes and plan.guide.warp[group, 0]:  # this move is in other coordinates
             offset = plan.target.memory_prior[group, 1]
             rise -= np.log((state.x[part][1] + offset) / (old[1] + offset))
-        assert rise == pytest.approx(density() - before, abs=1e-4)  # the sampler's terms are rough
+        assert rise == pytest.approx(density() - before, abs=1e-7)
         if not np.isfinite(rise):
             state.x[:], state.on[:], state.effects[:] = plan.x, plan.on, plan.effects
             sampler = Sampler(plan, state, rng, 20, 20)

@@ -57,10 +57,10 @@ def _couplings(around: Linearised, total: sparse.csr_array) -> sparse.csr_array:
 def _tight_nodes(around: Linearised) -> Ints:
     """By how much knowing the rest of its parameters would lower some variance in a node's core."""
     local, cores, gain = around.local, around.layout.core_size, np.ones(around.layout.nodes)
-    for node, (size, core) in enumerate(zip(local.sizes.tolist(), cores.tolist(), strict=True)):
-        matrix = local.information[slice(*local.matrix_start[node : node + 2])].reshape(size, size)
+    for node, core in enumerate(cores.tolist()):
+        matrix = local.matrix_of(node, local.information)
         matrix = matrix + np.diag(1e-9 * np.diag(matrix) + 1e-9)
-        marginal = np.linalg.solve(matrix, np.eye(size, core))[:core]
+        marginal = np.linalg.solve(matrix, np.eye(len(matrix), core))[:core]
         gain[node] = np.trace(marginal @ matrix[:core, :core]) - core + 1
     return np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > TIGHT)]
 

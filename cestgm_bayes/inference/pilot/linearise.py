@@ -45,6 +45,11 @@ class Local(Record):
     def sizes(self) -> Ints:
         return np.diff(self.row_start[self.node_start])
 
+    def matrix_of(self, node: int, matrices: Floats) -> Floats:
+        """A node's part of `information`, or of an array laid out like it."""
+        size = self.row_start[self.node_start[node + 1]] - self.row_start[self.node_start[node]]
+        return matrices[self.matrix_start[node] : self.matrix_start[node + 1]].reshape(size, size)
+
 
 def _batch_edges(rows: int) -> Ints:
     """About 4 √rows batches, placed alike from both ends."""

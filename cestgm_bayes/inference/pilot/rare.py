@@ -34,7 +34,7 @@ def _directions(point: Point, node: int, rare: Bools) -> Floats:
 def find_skew(point: Point, local: Local, information: Floats, own_precision: Floats, wanted: bool) -> Skew:
     """For the series with a parameter for every level. `information` is `local`'s, weighted."""
     terms, layout = point.terms, point.terms.layout
-    sizes, core_size, counts = local.sizes, layout.core_size, np.zeros(layout.nodes, dtype=np.int64)
+    core_size, counts = layout.core_size, np.zeros(layout.nodes, dtype=np.int64)
     saturated = np.diff(terms.state_start) == 1 + layout.statistic_count + layout.own_count
     scarce = point.state_count < min(RARE_ROWS, RARE_SHARE * terms.scored_count)
     directions, readings = np.zeros((2, np.count_nonzero(scarce), core_size.max()))
@@ -44,9 +44,7 @@ def find_skew(point: Point, local: Local, information: Floats, own_precision: Fl
         rare, size = scarce[slice(*terms.state_start[node : node + 2])], core_size[node]
         if not rare.any() or rare.all():
             continue
-        matrix = information[slice(*local.matrix_start[node : node + 2])].reshape(sizes[node], -1)[
-            :size, :size
-        ]
+        matrix = local.matrix_of(node, information)[:size, :size]
         direction = _directions(point, node, rare)
         curved = direction @ matrix + direction * own_precision[layout.group(node)]
         levels = slice(done, done := done + len(direction))

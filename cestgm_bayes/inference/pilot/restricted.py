@@ -42,10 +42,9 @@ def covariate_tilt(point: Point, power: Floats) -> Floats:
     local = Linearised(point, np.empty(0, dtype=np.int64)).local
     directions = np.zeros((counts.max(), layout.own_size))
     for node in np.flatnonzero(counts).tolist():
-        matrix = local.information[local.matrix_start[node] : local.matrix_start[node + 1]]
         intercepts = np.arange(layout.statistic_count[node])
         rows = np.r_[intercepts, cores[node] + np.arange(counts[node])]
-        information = matrix.reshape(local.sizes[node], -1)[np.ix_(rows, rows)]
+        information = local.matrix_of(node, local.information)[np.ix_(rows, rows)]
         factor = np.linalg.cholesky(information + RIDGE * np.trace(information) * np.eye(len(rows)))
         positions = np.r_[layout.group_start[node] + intercepts, layout.group(layout.nodes + node)]
         directions[: counts[node], positions] = np.linalg.inv(factor)[len(intercepts) :]

@@ -9,13 +9,14 @@ import math
 import numpy as np
 
 from cestgm_bayes.arrays import F1
-from cestgm_bayes.compiled.jit import any_bool, inner
+from cestgm_bayes.compiled.jit import any_bool, any_int, inner
 from cestgm_bayes.inference.sampler.proposal import lean_on
 from cestgm_bayes.inference.sampler.records import Chain
 from cestgm_bayes.inference.sampler.system import set_pull, whiten
 from cestgm_bayes.inference.sampler.trial import attempt, take_back
 from cestgm_bayes.inference.sampler.warp import is_warped
 from cestgm_bayes.inference.terms.node import margin, statistics_of
+from cestgm_bayes.inference.terms.vector import row_product
 
 MOST_BOUNCES = 1000
 NUDGE = 1e-5
@@ -70,10 +71,7 @@ def _has_floor(chain: Chain, group: int) -> bool:
 
 @inner
 def _along(chain: Chain, wall: int, size: int, vector: F1) -> float:
-    product = 0.0
-    for row in range(size):
-        product += chain.walls[wall, row] * vector[row]
-    return product
+    return row_product(chain.walls, wall, vector, any_int(0), size)
 
 
 @inner

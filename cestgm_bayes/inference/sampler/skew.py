@@ -10,6 +10,7 @@ from cestgm_bayes.arrays import F1, F2
 from cestgm_bayes.compiled.jit import inlined, inner
 from cestgm_bayes.compiled.lanes import item, put
 from cestgm_bayes.inference.sampler.records import Chain
+from cestgm_bayes.inference.terms.vector import row_product
 
 SLANT = 0.7  # du/dz runs from 1 + SLANT on the far left to 1 - SLANT on the far right
 
@@ -18,14 +19,6 @@ SLANT = 0.7  # du/dz runs from 1 + SLANT on the far left to 1 - SLANT on the far
 def is_skewed(chain: Chain, group: int) -> bool:
     start = chain.guide.skew.start
     return group < chain.point.terms.layout.nodes and start[group] < start[group + 1]
-
-
-@inlined
-def _along(rows: F2, level: int, vector: F1, at: int, size: int) -> float:
-    product = 0.0
-    for i in range(size):
-        product += item(rows, level * rows.shape[1] + i) * item(vector, at + i)
-    return product
 
 
 @inlined
@@ -48,10 +41,10 @@ def skew_pull(chain: Chain, node: int, row: int) -> None:
     for level in range(skew.start[node], skew.start[node + 1]):
         knee = skew.knee[level]
         z = _straightened(
-            _along(skew.reading, level, chain.point.x, starts[node], size) - skew.origin[level], knee
+            row_product(skew.reading, level, chain.point.x, starts[node], size) - skew.origin[level], knee
         )
         root = math.sqrt(z * z + knee * knee)
-        bend = z * _along(skew.direction, level, chain.pull, row, size) + knee**2 / (
+        bend = z * row_product(skew.direction, level, chain.pull, row, size) + knee**2 / (
             root * (root - SLANT * z)
         )
         _add(skew.reading, level, chain.pull, row, size, -SLANT * bend / root)
@@ -64,8 +57,12 @@ def skew_change(chain: Chain, node: int, row: int) -> float:
     size = starts[node + 1] - starts[node]
     for level in range(skew.start[node], skew.start[node + 1]):
         knee = skew.knee[level]
-        old = _straightened(_along(skew.reading, level, chain.saved, row, size) - skew.origin[level], knee)
-        new = old - _along(skew.reading, level, chain.change, row, size)  # `change` is already the way back
+        old = _straightened(
+            row_product(skew.reading, level, chain.saved, row, size) - skew.origin[level], knee
+        )
+        new = old - row_product(
+            skew.reading, level, chain.change, row, size
+        )  # `change` is already the way back
         old_root, new_root = math.sqrt(old * old + knee * knee), math.sqrt(new * new + knee * knee)
         _add(skew.direction, level, chain.point.x, starts[node], size, SLANT * (old_root - new_root))
         jacobian *= (1 - SLANT * new / new_root) / (1 - SLANT * old / old_root)

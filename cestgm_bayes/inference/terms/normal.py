@@ -11,7 +11,7 @@ import numpy as np
 from cestgm_bayes.arrays import F1
 from cestgm_bayes.compiled.jit import any_int, inlined, inner
 from cestgm_bayes.compiled.lanes import LANES, item, load, put, store
-from cestgm_bayes.inference.terms.node import own_lags_at, precision_of
+from cestgm_bayes.inference.terms.node import own_lags_at, precision_of, residual_at
 from cestgm_bayes.inference.terms.records import NO_ROWS, Point
 from cestgm_bayes.inference.terms.vector import dot
 
@@ -150,7 +150,7 @@ def normal_term(point: Point, node: int, rows: int) -> float:
     terms = point.terms
     layout, span, lags, order = terms.layout, terms.span, terms.layout.lags, terms.order[node]
     side, first, segments = point.side[node], layout.statistic_start[node], terms.segments
-    residual, residual_at = point.residual, (side * point.residual.shape[1] + first) * terms.width
+    residual, at = point.residual, residual_at(point, node)
     own_at, lags_at, gradient = layout.group_start[node] + 1, own_lags_at(layout, node), point.core_gradient
     longest = 0
     for segment in range(len(segments) - 1):
@@ -165,7 +165,7 @@ def normal_term(point: Point, node: int, rows: int) -> float:
             terms.scored, t
         )
         store(point.field, t, error)
-        store(residual, residual_at + t, error * (1 / precision))
+        store(residual, at - lags + t, error * (1 / precision))
 
     log_determinant = 0.0
     if order == 0:
@@ -178,15 +178,14 @@ def normal_term(point: Point, node: int, rows: int) -> float:
             _solve(point, node, start, length, last)
             row = min(length - 1, last)
             for way in range(order + 2):
-                at = (row * (order + 2) + way) * (order + 3) + order + 1
-                summed = point.scratch[at] + (length - 1 - row) * point.scratch[at + 1]
+                entry = (row * (order + 2) + way) * (order + 3) + order + 1
+                summed = point.scratch[entry] + (length - 1 - row) * point.scratch[entry + 1]
                 if way == 0:
                     log_determinant += summed
                 else:
                     gradient[side, own_at + way - 1] += summed / 2
         _write_rows(point, node, start, length, last, rows)
 
-    at = residual_at + lags
     squares = dot(residual, at, residual, at, span)
     gradient[side, own_at] += squares / 2 - dot(
         residual, at, point.deviation, first * terms.width + lags, span

@@ -3,9 +3,9 @@
 Those *around* an index read their source at three places: `gap` before it, at it, and `gap` after it.
 """
 
-from cestgm_bayes.arrays import Floats
+from cestgm_bayes.arrays import F1, F2, Floats
 from cestgm_bayes.compiled.jit import inlined
-from cestgm_bayes.compiled.lanes import LANES, load, spread, store, total
+from cestgm_bayes.compiled.lanes import LANES, item, load, spread, store, total
 
 BLOCK = 4 * LANES
 
@@ -55,3 +55,12 @@ def add_around(
             value += before * load(source, at - gap)
             value += here * load(source, at)
             store(target, target_at + t, value + after * load(source, at + gap))
+
+
+@inlined
+def row_product(matrix: F2, row: int, vector: F1, at: int, size: int) -> float:
+    """matrix[row, :size] · vector[at : at + size], for short rows of any size."""
+    product = 0.0
+    for i in range(size):
+        product += item(matrix, row * matrix.shape[1] + i) * item(vector, at + i)
+    return product
