@@ -16,7 +16,6 @@ _KERNELS = (
     normal.normal_term,
     closed.closed_term,
     finite.two_state_term,
-    finite.even_term,
     finite.one_lag_term,
     finite.finite_term,
 )
@@ -25,8 +24,8 @@ _KERNELS = (
 def kernel_addresses(terms: Terms) -> Ints:
     """For each node. Only the kernels that the model has are compiled."""
     simple = (terms.order == 1) & (terms.layout.statistic_count == 1)
-    two_states, even = simple & (np.diff(terms.state_start) == 2), simple & (terms.spacing != 0)
-    cases = [terms.kind == NORMAL, terms.kind == CLOSED, two_states, even, simple]
+    two_states = simple & (np.diff(terms.state_start) == 2)
+    cases = [terms.kind == NORMAL, terms.kind == CLOSED, two_states, simple]
     used, of_node = np.unique(np.select(cases, range(len(cases)), len(cases)), return_inverse=True)
     return np.array([entry_point(_KERNELS[case], entry_signature(Point)).address for case in used])[of_node]
 
@@ -72,8 +71,7 @@ def make_point(
         field=aligned_zeros(widest, terms.width, at=lags),
         context=aligned_zeros(widest, terms.width),
         rows=np.ones((2, terms.width)),
-        scratch=(scratch := aligned_zeros(scratch_size(terms))),
-        single_scratch=scratch.view(np.float32),
+        scratch=aligned_zeros(scratch_size(terms)),
     )
     chains = np.flatnonzero(terms.kind == FINITE)
     states = (completion.state[chains] + terms.state_start[chains, None])[:, terms.scored > 0]

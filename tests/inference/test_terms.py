@@ -105,7 +105,7 @@ def test_evenly_spaced_states_agree_with_any_states(size, conditionals):
     [(400, 0.3, 0.1), (9000, 0.6, 0.1), (400, 0.98, 0.1), (400, 0.3, 1), (400, 0.3, 30)],
 )
 def test_the_samplers_rough_terms_are_close(rows, memory, size):
-    """It takes single precision where that has the range, and ends a chain's reruns sooner."""
+    """It ends a chain's reruns sooner."""
     frame, families = columns(["gaussian", "bernoulli", "ordinal", "capped", "count"], rows, memory=memory)
     plan = cg.Model(in_segments(frame, [70, rows]), families=families, segment="part").problem.plan
     layout, x = plan.terms.layout, plan.x.copy()

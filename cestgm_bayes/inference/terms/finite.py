@@ -6,7 +6,7 @@ Rows without a term are held in the anchor state, whose statistics are zero, so 
 import numpy as np
 
 from cestgm_bayes.compiled import lanes
-from cestgm_bayes.compiled.jit import any_bool, inner, pinned
+from cestgm_bayes.compiled.jit import inner, pinned
 from cestgm_bayes.compiled.lanes import LANES, item, like, load, put, spread, store, total
 from cestgm_bayes.inference.terms.emissions import set_emissions, set_powers
 from cestgm_bayes.inference.terms.messages import sum_over_paths, write_rows
@@ -16,8 +16,7 @@ from cestgm_bayes.inference.terms.records import NO_ROWS, Point
 from cestgm_bayes.inference.terms.vector import add_scaled, dot
 
 LARGEST_COUPLING = 600.0
-ROOM, SINGLE_ROOM = 200.0, 35.0  # for the logs of a transition and an unscaled emission together
-SINGLE_ROWS = 10_000  # rounding errors add up over the rows
+ROOM = 200.0  # for the logs of a transition and an unscaled emission together
 
 
 @inner
@@ -201,17 +200,3 @@ def one_lag_term(point: Point, node: int, rows: int) -> float:
 def two_state_term(point: Point, node: int, rows: int) -> float:
     _centre_field(point, node)
     return _term(point, node, rows, pinned(places_of(point, node), 1, 1, 2, 2))
-
-
-def even_term(point: Point, node: int, rows: int) -> float:
-    """One lag and evenly spaced states: in single precision, if a rough value will do and all fits."""
-    at, work = pinned(places_of(point, node), 1, 1), point.single_scratch
-    _centre_field(point, node)
-    if point.rough and rows == NO_ROWS and point.terms.span < SINGLE_ROWS:
-        observed, depth = _set_tables(point, node, at, work)
-        log_scale = set_powers(point, node, at, work, SINGLE_ROOM - depth)
-        if not np.isnan(log_scale):
-            value = observed - log_scale - sum_over_paths(point, node, at, work, any_bool(False))
-            _subtract_expected(point, node, at, work)
-            return value + _add_observed(point, node)
-    return _term(point, node, rows, at)

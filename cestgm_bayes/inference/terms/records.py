@@ -6,7 +6,7 @@ Rows are stored `width` apart, with zeros after the last, so that vector loops c
 
 from dataclasses import dataclass
 
-from cestgm_bayes.arrays import B1, F1, F2, F3, I1, I2, S1
+from cestgm_bayes.arrays import B1, F1, F2, F3, I1, I2
 from cestgm_bayes.compiled.record import Record
 from cestgm_bayes.inference.layout import Layout
 
@@ -82,4 +82,3 @@ class Point(Record):
     context: F2  # (K, width)
     rows: F2  # (2, width) each row's log-density given the earlier rows, and given the later ones
     scratch: F1
-    single_scratch: S1  # the same memory
